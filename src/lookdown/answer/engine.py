@@ -24,8 +24,9 @@ from lookdown.models.protocols import Detector, Model
 class Lookdown:
     """Keeps models loaded between calls. Each is loaded when a question first needs it.
 
-    `model`, `detector` and `partner` are a name, a loaded object, or None to do without. `facts` lets the
-    file's metadata answer. `bands` are 1-based. `progress` is called with (what, done, total).
+    `model`, `detector` and `partner` are a name, a loaded object, or None to do without. `policy`, 'paper' or
+    'fitted', settles their disagreements. `facts` lets the file's metadata answer. `bands` are 1-based.
+    `progress` is called with (what, done, total).
     """
 
     def __init__(
@@ -34,13 +35,14 @@ class Lookdown:
         detector: DetectorSource = AUTO,
         *,
         partner: ModelSource = None,
+        policy: str | None = None,
         facts: bool = True,
         bands: Sequence[int] | None = None,
         precision: str | None = None,
         categories: Categories | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._team = Team(model, detector, partner, precision)
+        self._team = Team(model, detector, partner, precision, policy)
         self._facts, self._bands, self._categories = facts, bands, categories or Categories()
         self.progress: Progress = progress or quiet
         self._by_example: Detector | None = None

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from lookdown.core.errors import LookdownError
 from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL, load_detector, load_model
 from lookdown.models.protocols import Detector, Model
 
@@ -14,12 +15,26 @@ def is_specialist(model: Model | None) -> bool:
     return getattr(model, "specialist", False)
 
 
+def check_policy(policy: str | None, partner: object) -> None:
+    if policy not in (None, "paper", "fitted"):
+        raise LookdownError(f"unknown policy {policy!r}: choose from paper, fitted")
+    if policy and partner is None:
+        raise LookdownError("--policy settles disagreements with a second model; name one with --partner")
+
+
 class Team:
     """The models at hand. Each is loaded when a question first needs it."""
 
     def __init__(
-        self, model: ModelSource, detector: DetectorSource, partner: ModelSource, precision: str | None
+        self,
+        model: ModelSource,
+        detector: DetectorSource,
+        partner: ModelSource,
+        precision: str | None,
+        policy: str | None,
     ) -> None:
+        check_policy(policy, partner)
+        self._policy = policy
         self._members: dict[str, Any] = {"model": model, "detector": detector, "partner": partner}
         self._precision, self._loading = precision, threading.Lock()
         self._chose_only_a_model = model != DEFAULT_MODEL and detector == AUTO

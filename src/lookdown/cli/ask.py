@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,6 +12,10 @@ app = typer.Typer()
 Source = Annotated[Path, typer.Argument(metavar="PATH", help="An image, or a folder of them.")]
 Model = Annotated[str, typer.Option(metavar="M", help="Hugging Face id, folder or URL; 'none' for no model.")]
 Partner = Annotated[str | None, typer.Option(metavar="M", help="A second model, for a second opinion.")]
+Policy = Annotated[
+    Literal["paper", "fitted"] | None,
+    typer.Option(help="How to settle a disagreement with --partner. Default: fitted, if either was trained."),
+]
 Like = Annotated[
     list[str] | None,
     typer.Option(metavar="X1,Y1,X2,Y2", help="Count what looks like this box. Repeat it for three or so."),
@@ -49,6 +53,7 @@ def ask(
     region: Region = None,
     model: Model = DEFAULT_MODEL,
     partner: Partner = None,
+    policy: Policy = None,
     detector: Detector = AUTO,
     like: Like = None,
     like_in: LikeIn = None,
@@ -74,6 +79,7 @@ def ask(
             unless_none(model),
             unless_none(detector),
             partner=partner,
+            policy=policy,
             bands=outputs.bands,
             precision=precision,
             progress=progress,

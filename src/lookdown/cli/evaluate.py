@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from lookdown.cli.ask import Policy
 from lookdown.cli.console import progress_bars, say
 
 app = typer.Typer()
@@ -21,6 +22,7 @@ def evaluate(
     model: Annotated[str | None, Option(help="A Hugging Face id, a folder or a server's URL.")] = None,
     detector: Annotated[str | None, Option(help="A Hugging Face id or a folder.")] = None,
     partner: Annotated[str | None, Option(help="A second model, for a second opinion.")] = None,
+    policy: Policy = None,
     predictions: Annotated[Path | None, Option(help="Score this file instead of a model.")] = None,
     split: Annotated[str | None, Option(help="By default the first of test, val and train.")] = None,
     train: Annotated[
@@ -53,6 +55,7 @@ def evaluate(
             model=model,
             detector=detector,
             partner=partner,
+            policy=policy,
             predictions=predictions,
             split=split,
             train=train,

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lookdown.cli.ask import Bands, Detector, Model, Partner, Precision, parse_bands, unless_none
+from lookdown.cli.ask import Bands, Detector, Model, Partner, Policy, Precision, parse_bands, unless_none
 from lookdown.cli.console import say, show
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 
@@ -28,6 +28,7 @@ def serve(
     token: Token = None,
     model: Model = DEFAULT_MODEL,
     partner: Partner = None,
+    policy: Policy = None,
     detector: Detector = AUTO,
     bands: Bands = None,
     precision: Precision = None,
@@ -43,6 +44,7 @@ def serve(
         model=unless_none(model),
         detector=unless_none(detector),
         partner=partner,
+        policy=policy,
         bands=parse_bands(bands),
         precision=precision,
         say=say,

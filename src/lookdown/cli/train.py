@@ -3,7 +3,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -21,7 +21,7 @@ _LOG_EVERY = 30.0
 
 @app.command()
 def train(
-    recipe: Annotated[str, Argument(metavar="RECIPE", help="head, adapter or detector.")],
+    recipe: Annotated[str, Argument(metavar="RECIPE", help="head, adapter, coca, lora or detector.")],
     data: Annotated[Path, Argument(metavar="DATA", help="What build wrote, or any dataset that it reads.")],
     output: Annotated[Path, Option("--output", "-o", help="The model's folder. A stopped run goes on.")],
     base: Annotated[str | None, Option(metavar="M", help="The pretrained model to start from.")] = None,
@@ -35,19 +35,35 @@ def train(
     batch: Annotated[int | None, Option(help="Questions, or a detector's crops, in a step.")] = None,
     learning_rate: Annotated[float | None, Option(help="The highest of the run.")] = None,
     balance: Annotated[
-        bool, Option("--balance", help="head, adapter: draw each task equally often.")
+        bool, Option("--balance", help="head, adapter, coca: draw each task equally often.")
     ] = False,
-    answers: Annotated[int | None, Option(help="head, adapter: keep this many commonest answers.")] = None,
-    side: Annotated[int | None, Option(help="adapter: see pictures at this size, in pixels.")] = None,
+    answers: Annotated[
+        int | None, Option(help="head, adapter, coca: keep this many commonest answers.")
+    ] = None,
+    side: Annotated[
+        int | None, Option(help="adapter, coca, lora: see pictures at this size, in pixels.")
+    ] = None,
     per_image: Annotated[
-        int | None, Option(help="adapter: most questions about one image in a step.")
+        int | None, Option(help="adapter, coca, lora: most questions about one image in a step.")
     ] = None,
     muon: Annotated[bool, Option("--muon", help="adapter: use Muon, which needs fewer steps.")] = False,
     text_base: Annotated[str | None, Option(metavar="M", help="head: the encoder of words.")] = None,
+    contrastive_weight: Annotated[float | None, Option(help="coca: of the contrastive loss.")] = None,
+    caption_weight: Annotated[float | None, Option(help="coca: of the captioning loss.")] = None,
+    rank: Annotated[int | None, Option(help="lora: of the added matrices. Default: 64.")] = None,
+    alpha: Annotated[float | None, Option(help="lora: their scale is alpha / rank. Default: 16.")] = None,
+    fusion: Annotated[bool, Option("--fusion", help="lora: also look at four enlarged quarters.")] = False,
+    identifiers: Annotated[bool, Option(help="lora: start each question with its task.")] = True,
+    level: Annotated[
+        Literal["image", "region"] | None, Option(help="lora: only the tasks of this level.")
+    ] = None,
+    checkpointing: Annotated[
+        bool | None, Option(help="lora: trade time for memory. Default: from 1B parameters.")
+    ] = None,
     precision: Precision = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Train a specialist on your own labels. Its folder goes into --model or --detector."""
+    """Train a model on your own labels. Its folder goes into --model or --detector."""
     from lookdown.train.schedule import Clock
 
     clock = Clock()  # the budget includes loading torch
@@ -78,6 +94,14 @@ def train(
             per_image=per_image,
             muon=muon,
             text_base=text_base,
+            contrastive_weight=contrastive_weight,
+            caption_weight=caption_weight,
+            rank=rank,
+            alpha=alpha,
+            fusion=fusion,
+            identifiers=identifiers,
+            level=level,
+            checkpointing=checkpointing,
             precision=precision,
         )
     for note in result.notes:

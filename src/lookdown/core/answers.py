@@ -19,6 +19,8 @@ class Ask:
     """If set, a general model gets the text as it is and may write this much."""
     on_text: Callable[[str], None] | None = None
     """Called with the answer so far, while a local model writes it."""
+    task: str = ""
+    """Tells a tuned model which task this is. Without it, the model goes by the wording."""
 
 
 class Opinion(NamedTuple):

@@ -16,6 +16,7 @@ class Prompt:
     """Called with the reply so far, by models that write it a token at a time."""
     one_paragraph: bool = False
     """A local model stops at its first blank line, after which small ones start to invent."""
+    task: str = ""
 
 
 @dataclass(frozen=True, slots=True)

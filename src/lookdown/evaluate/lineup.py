@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from lookdown.answer.team import check_policy
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import read_text
 from lookdown.evaluate.dialects import dialect_named
@@ -37,6 +38,7 @@ class Lineup:
     blind: bool
     regions: Regions
     dialect: str | None
+    policy: str | None = None
 
     @classmethod
     def of(
@@ -47,16 +49,18 @@ class Lineup:
         blind: bool,
         regions: Regions | None,
         dialect: str | None,
+        policy: str | None = None,
     ) -> "Lineup":
         """Only those named answer. If none is, the whole default pipeline does, as `ask` would use it."""
         if regions not in (None, "text", "crop"):
             raise LookdownError(f"regions are given as text or crop, not {regions!r}")
         if partner is not None and model is None:
             raise LookdownError("--partner gives a second opinion; name the first with --model")
+        check_policy(policy, partner)
         if model is None and detector is None:
             return cls(DEFAULT_MODEL, DEFAULT_DETECTOR, None, not blind, blind, regions or "crop", dialect)
         regions = regions or ("text" if detector is None else "crop")  # a detector reads no coordinates
-        return cls(_plain(model), _plain(detector), _plain(partner), False, blind, regions, dialect)
+        return cls(_plain(model), _plain(detector), _plain(partner), False, blind, regions, dialect, policy)
 
     @property
     def name(self) -> str:
@@ -65,7 +69,7 @@ class Lineup:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"blind": self.blind, "facts": self.facts, "regions": self.regions, "dialect": self.dialect}
+        return {name: getattr(self, name) for name in ("blind", "facts", "regions", "dialect", "policy")}
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -74,6 +74,7 @@ class _Predictor:
             lineup.model,
             lineup.detector,
             partner=lineup.partner,
+            policy=lineup.policy,
             facts=lineup.facts,
             categories=sheet.data.categories,
         )
@@ -161,7 +162,7 @@ class _Predictor:
             ):
                 return Ask(search)
         ask = self._phrasing.ask(question, shown)
-        return replace(ask, region=None) if self._blind else ask
+        return replace(ask, task=question.task, region=None if self._blind else ask.region)
 
     def _prediction(self, question: Question, answer: Answer, shown: Size | None) -> Prediction:
         raw = answer.answer if answer.raw is None else answer.raw

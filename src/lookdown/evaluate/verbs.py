@@ -34,6 +34,7 @@ def eval(
     model: str | Path | Model | None = None,
     detector: str | Path | Detector | None = None,
     partner: str | Path | Model | None = None,
+    policy: str | None = None,
     predictions: str | Path | None = None,
     split: str | None = None,
     train: str | Path | None = None,
@@ -52,7 +53,7 @@ def eval(
 
     A run that was stopped goes on where it was. `concurrency` and `timeout` are for a model at a URL.
     """
-    if predictions is not None and (model or detector or partner or blind or regions):
+    if predictions is not None and (model or detector or partner or policy or blind or regions):
         raise LookdownError("--predictions are scored as they are; drop the models, --blind and --regions")
     _require_positive(limit=limit, concurrency=concurrency, timeout=timeout)
     dialect = dialect and dialect_named(dialect).name
@@ -63,7 +64,7 @@ def eval(
         if predictions is None:
             model = stack.enter_context(connected(model, concurrency, timeout))
             partner = stack.enter_context(connected(partner, concurrency, timeout))
-            lineup = Lineup.of(model, detector, partner, blind, regions, dialect)
+            lineup = Lineup.of(model, detector, partner, blind, regions, dialect, policy)
             stack.enter_context(only_writer(Path(output)))
             run, default_name, settings = Run(Path(output)), lineup.name, lineup.settings
             answers, notes = _predict(run, sheet, lineup, progress), list[str]()

@@ -18,6 +18,8 @@ from lookdown.core.files import read_text
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, VALIDATION = "config.json", "model.safetensors", "validation.jsonl"
+PEFT_FILES = ("adapter_config.json", "adapter_model.safetensors")
+"""A copy of a LoRA's weights, for programs other than Lookdown."""
 
 Config = TypeVar("Config", bound=msgspec.Struct)
 

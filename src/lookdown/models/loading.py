@@ -15,8 +15,10 @@ AUTO = "auto"
 # For each recipe of `lookdown train`: the role of what it makes, and the module and class that load it.
 _TRAINED = {
     "adapter": ("model", "adapted", "AdaptedModel"),
+    "coca": ("model", "coca", "CocaModel"),
     "detector": ("detector", "small_detector", "SmallDetector"),
     "head": ("model", "head", "HeadModel"),
+    "lora": ("model", "tuned", "TunedModel"),
 }
 
 

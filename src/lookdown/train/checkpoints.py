@@ -19,11 +19,11 @@ from lookdown.models import folders
 from lookdown.models.folders import CONFIG, VALIDATION, WEIGHTS
 from lookdown.train.history import History
 from lookdown.train.report import model_card, report_page
-from lookdown.train.settings import option
+from lookdown.train.settings import Settings, option
 
 RESUME, HISTORY, CARD, REPORT = "resume.safetensors", "history.json", "README.md", "report.html"
 CACHE = "cache.safetensors"
-_OURS = (CONFIG, WEIGHTS, VALIDATION, RESUME, HISTORY, CARD, REPORT, CACHE)
+_OURS = (CONFIG, WEIGHTS, VALIDATION, RESUME, HISTORY, CARD, REPORT, CACHE, *folders.PEFT_FILES)
 
 
 class ModelFolder:
@@ -46,8 +46,10 @@ class ModelFolder:
             return
         if (was := self._earlier["lookdown_recipe"]) != recipe:
             raise self._taken(f"the recipe {was}")
+        # A setting that was added since the run began had its default.
+        earlier = msgspec.structs.asdict(Settings()) | self._earlier["training"]["settings"]
         for name, value in settings.items():
-            if (was := self._earlier["training"]["settings"].get(name)) != value:
+            if (was := earlier[name]) != value:
                 raise self._taken(f"no {option(name)}" if was is None else f"{option(name)} {was}")
 
     def begin(self, description: dict[str, Any]) -> None:
@@ -66,6 +68,8 @@ class ModelFolder:
     def keep(self, network: nn.Module, predictions: list[dict[str, Any]], history: History) -> None:
         """Make this the folder's model."""
         _write(self.path / WEIGHTS, _packed(folders.own_tensors(network)))
+        for name, content in getattr(network, "files_for_others", dict)().items():
+            _write(self.path / name, content)
         _write(self.path / VALIDATION, msgspec.json.Encoder().encode_lines(predictions))
         self._describe(history)
 

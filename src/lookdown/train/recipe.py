@@ -106,6 +106,10 @@ class Recipe(ABC):
     def loss(self, part: Any) -> Tensor:
         """The losses of a batch's parts add up to the batch's."""
 
+    def halves(self, part: Any) -> Sequence[Any]:
+        """Two smaller parts whose losses add up to this one's, or the part alone if it cannot be split."""
+        return [part]
+
     @abstractmethod
     def validate(self) -> Validation:
         """Also fits the network's confidence. Training must not depend on whether it was called."""

@@ -21,7 +21,13 @@ from lookdown.train.schedule import Clock
 from lookdown.train.settings import Settings, option
 from lookdown.train.watcher import Watcher
 
-RECIPES = {"head": "HeadRecipe", "adapter": "AdapterRecipe", "detector": "DetectorRecipe"}
+RECIPES = {
+    "head": "HeadRecipe",
+    "adapter": "AdapterRecipe",
+    "coca": "CocaRecipe",
+    "lora": "LoraRecipe",
+    "detector": "DetectorRecipe",
+}
 """Each class lies in the module of `recipes` that has the recipe's name."""
 _FOR_EVERY_RECIPE = {"base", "minutes", "steps", "seed", "fraction", "batch", "learning_rate", "precision"}
 
