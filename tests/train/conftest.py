@@ -1,4 +1,5 @@
 import pytest
+import tiny
 from train import samples
 
 
@@ -14,6 +15,8 @@ def setups(tmp_path_factory):
     return {
         "head": (questions, encoders | {"batch": 32}),
         "adapter": (questions, {"base": samples.answering_base(root / "blip", "blip"), "batch": 8}),
+        "coca": (questions, {"base": encoders["base"], "batch": 16}),
+        "lora": (questions, {"base": tiny.general_model(root / "general"), "batch": 8, "rank": 4}),
         "detector": (boxes, {"base": samples.backbone(root / "backbone"), "batch": 2}),
     }
 

@@ -11,7 +11,6 @@ from lookdown.models.adapters import Adapter
 from lookdown.models.hardware import choose_hardware
 from lookdown.models.mixed import speed_up_frozen
 from lookdown.models.pixels import Normaliser
-from lookdown.train.recipes.adapter import AdapterRecipe
 
 ASKED = [["is there a road", "how many large buildings are there?", "a"], ["what land is it"]]
 IMAGES = [samples.dotted(seed)[0] for seed in (0, 1)]
@@ -81,13 +80,13 @@ def test_an_image_is_not_mirrored_under_a_direction(question, views, train, tmp_
         samples.write_lines(
             tmp_path / file, [{"image": image, "question": q, "answer": asked[q]} for q in asked]
         )
-    loss, seen = AdapterRecipe.loss, set()
+    forward, seen = AdaptedNetwork.forward, set()
 
-    def watching(recipe, part):
-        seen.update(image.tobytes() for image in part.images)
-        return loss(recipe, part)
+    def watching(network, images, asked):
+        seen.update(image.tobytes() for image in images)
+        return forward(network, images, asked)
 
-    monkeypatch.setattr(AdapterRecipe, "loss", watching)
+    monkeypatch.setattr(AdaptedNetwork, "forward", watching)
     train("adapter", tmp_path / "model", tmp_path, val=tmp_path, steps=8)
     assert len(seen) == views
 

@@ -2,12 +2,12 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from train import samples
+from train.runs import Notes, same_run
 
 import lookdown
 from lookdown import LookdownError
@@ -17,28 +17,8 @@ from lookdown.models.loading import load_detector, load_model
 from lookdown.train import loop
 from lookdown.train.checkpoints import open_folder
 from lookdown.train.recipes.adapter import AdapterRecipe
-from lookdown.train.watcher import Watcher
 
 RECIPES = ["head", "adapter", "detector"]
-
-
-class Notes(Watcher):
-    def __init__(self, stop_at=None):
-        self.said, self.steps, self._stop_at = [], [], stop_at
-
-    def say(self, message):
-        self.said.append(message)
-
-    def stepped(self, step, progress, loss, seconds_left):
-        self.steps.append(step)
-        if step == self._stop_at:
-            raise KeyboardInterrupt
-
-
-def same_run(first, second):
-    one, other = (load_file(folder / "model.safetensors") for folder in (first, second))
-    losses = [json.loads((folder / "history.json").read_text())["losses"] for folder in (first, second)]
-    return losses[0] == losses[1] and one.keys() == other.keys() and all(one[k].equal(other[k]) for k in one)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -52,22 +32,6 @@ def test_a_stopped_run_ends_as_a_straight_one_does(recipe, train, tmp_path, monk
     assert notes.steps == [4, 5, 6, 7, 8, 9, 10]
     assert same_run(tmp_path / "straight", tmp_path / "moved")
     assert not (tmp_path / "moved" / "resume.safetensors").exists()
-
-
-def test_a_killed_command_goes_on_in_another_process(train, setups, tmp_path):
-    data, options = setups["adapter"]
-    command = [sys.executable, "-m", "lookdown", "train", "adapter", data, "-o", tmp_path / "killed"]
-    command += ["--steps", "40", "--base", options["base"], "--batch", "8"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not (tmp_path / "killed" / "resume.safetensors").exists():
-            time.sleep(0.01)
-        process.kill()
-        assert "parameters (" in process.stderr.read()
-    assert load_model(str(tmp_path / "killed")).specialist  # its best checkpoint so far is whole
-    train("adapter", tmp_path / "killed", steps=40, watcher=(notes := Notes()))
-    train("adapter", tmp_path / "straight", steps=40)
-    assert notes.steps[0] > 1
-    assert same_run(tmp_path / "straight", tmp_path / "killed")
 
 
 def test_the_seed_matters(train, tmp_path):

@@ -1,9 +1,10 @@
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -11,7 +12,11 @@ from typer import Argument, Option
 
 from lookdown.cli.ask import Precision
 from lookdown.cli.console import console, say, show
+from lookdown.core.errors import LookdownError
 from lookdown.train.watcher import Watcher
+
+if TYPE_CHECKING:
+    from lookdown.train.processes import Processes
 
 app = typer.Typer()
 
@@ -68,9 +73,12 @@ def train(
 
     clock = Clock()  # the budget includes loading torch
     from lookdown.train import verbs
+    from lookdown.train.processes import join_processes
 
+    processes = join_processes()
+    draws = console.is_terminal and processes.is_main
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with _one_error(processes), Progress(*columns, console=console, transient=True, disable=not draws) as bar:
         task = bar.add_task("Getting ready", total=None)
         result = verbs.train(
             recipe,
@@ -104,6 +112,8 @@ def train(
             checkpointing=checkpointing,
             precision=precision,
         )
+    if not processes.is_main:
+        return
     for note in result.notes:
         say(note)
     if as_json:
@@ -112,6 +122,21 @@ def train(
         run = f"{result.steps:,} steps in {result.minutes:.1f} minutes"
         show(f"{result.folder}: validation {result.metric} {result.score:.1f}, after {run}")
     say(f"Report: {result.report}")
+
+
+@contextmanager
+def _one_error(processes: "Processes") -> Iterator[None]:
+    """The others wait until the main process has said it, since the launcher kills all once one has ended."""
+    try:
+        yield
+    except LookdownError as error:
+        if processes.is_main:
+            say(f"error: {error}")
+            with suppress(LookdownError):  # one of the others may have died
+                processes.exchange(None)
+        else:
+            processes.exchange(None)
+        raise typer.Exit(1) from None
 
 
 class _Display(Watcher):

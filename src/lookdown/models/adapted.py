@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 import msgspec
 import torch
@@ -12,7 +13,8 @@ from torch import Tensor, nn
 from lookdown.core.errors import LookdownError
 from lookdown.models import adapters, folders
 from lookdown.models.classifier import AnswerNetwork, Classifier, Strangeness, new_words
-from lookdown.models.hardware import Hardware
+from lookdown.models.halving import Halving, batches, needing_memory
+from lookdown.models.hardware import Hardware, at_once
 from lookdown.models.mixed import mixed_precision, speed_up_frozen
 from lookdown.models.pixels import Normaliser
 from lookdown.models.pretrained import fetch, fetch_weights
@@ -39,7 +41,7 @@ class AdaptedNetwork(AnswerNetwork):
         super().__init__()
         self._hardware, self.towers = hardware, _load_towers(config.base)
         self._tokenizer = fetch(hf.AutoTokenizer.from_pretrained, config.base)
-        self._normalise = Normaliser(config.base)
+        self._normalise, self._halving = Normaliser(config.base), Halving("one question")
         self.side = config.side or self.towers.side
         self.input_side = 2 * self.side  # every picture is squeezed to a square
         if self.side % self.towers.patch or self.side > _LARGEST_SIDE:
@@ -59,6 +61,12 @@ class AdaptedNetwork(AnswerNetwork):
         nn.init.normal_(self.classifier.weight, std=0.005)
         self.to(hardware.device)
 
+    def train(self, mode: bool = True) -> Self:
+        """A base's dropout stays off: what it drops would depend on how a batch is split."""
+        super().train(mode)
+        self.towers.eval()
+        return self
+
     def tokens(self, questions: Sequence[str]) -> list[Tokens]:
         longest = min(_LONGEST_QUESTION, self.towers.longest)
         return self._tokenizer(list(map(bare, questions)), truncation=True, max_length=longest)["input_ids"]
@@ -77,9 +85,12 @@ class AdaptedNetwork(AnswerNetwork):
         return self.read(self.see(images), asked)
 
     def logits(self, image: Image.Image, questions: Sequence[str]) -> Tensor:
-        seen, tokens = self.see([image]), self.tokens(questions)
-        starts = range(0, len(tokens), _QUESTIONS_AT_ONCE)
-        return torch.cat([self.read(seen, [tokens[at : at + _QUESTIONS_AT_ONCE]]) for at in starts]).cpu()
+        with needing_memory("one picture"):
+            seen, tokens = self.see([image]), self.tokens(questions)
+        return self._halving.run(
+            lambda times: batches(tokens, at_once(_QUESTIONS_AT_ONCE) >> times),
+            lambda parts: torch.cat([self.read(seen, [part]) for part in parts]).cpu(),
+        )
 
 
 def _load_towers(base: str) -> Towers:

@@ -18,6 +18,8 @@ from lookdown.models.scales import Features
 SUBJECTS = 2
 LAYOUT_COMPONENTS = 8
 _READING, _SUBJECT, _FACTORS, _AMOUNT, _HIDDEN = 32, 48, 32, 8, 64
+DROPPABLE = SUBJECTS * _SUBJECT + _HIDDEN
+"""The features of one member and one question that training may drop."""
 
 
 class HeadConfig(msgspec.Struct):
@@ -98,13 +100,20 @@ class HeadNetwork(AnswerNetwork):
         self.weigh = _Linears(members, 3 * _AMOUNT + _FACTORS, _HIDDEN)
         self.think = _Linears(members, _HIDDEN, _HIDDEN)
         self.output = _Linears(members, _HIDDEN, len(config.answers), 0.3)
-        self.dropout = nn.Dropout(0.1)
 
     def picture(self, features: Features) -> tuple[Tensor, Tensor]:
         return self.content(features.content), self.layout(features.layout).flatten(-2)
 
-    def forward(self, pictures: Tensor, question: Asked) -> tuple[Tensor, Tensor]:
-        """Each member's logits, and those of each word belonging to each subject."""
+    def forward(
+        self, pictures: Tensor, question: Asked, dropout: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Each member's logits, and those of each word belonging to each subject.
+
+        `dropout` has a factor for each (member, question, droppable feature).
+        """
+        if dropout is None:
+            dropout = pictures.new_ones(1, len(question.words), DROPPABLE)
+        *of_subjects, of_hidden = dropout.split([_SUBJECT] * SUBJECTS + [_HIDDEN], dim=-1)
         vectors = nn.functional.pad(question.vectors - self.word_vectors.mean(0), (0, 0, 1, 0))
         vectors = vectors * vectors.shape[1] ** 0.5
         there = (question.words > 0)[..., None]
@@ -113,14 +122,14 @@ class HeadNetwork(AnswerNetwork):
         bags = vectors.new_zeros(len(read), len(vectors), SUBJECTS)
         bags = bags.scatter_add(1, question.words[..., None].expand_as(marks), marks.sigmoid() * there)
         subjects = bags.permute(2, 0, 1).flatten(0, 1) @ self.word(vectors)
-        subjects = gelu(self.subject(self.dropout(gelu(subjects))))
+        subjects = gelu(self.subject(gelu(subjects) * torch.cat(of_subjects, dim=1)))
         seen = self.signs(subjects) * factors.repeat(1, SUBJECTS, 1)
         first, second = self.amount(torch.cat([subjects, seen], dim=-1)).chunk(SUBJECTS, dim=1)
         gist = read.masked_fill(~there, -1).amax(1)
         scale, shift, signs = self.wish(gist).split([_HIDDEN, _HIDDEN, _FACTORS], dim=-1)
         evidence = torch.cat([first, second, (first - second).abs(), signs * factors], dim=-1)
         hidden = gelu(self.weigh(evidence) * (1 + scale) + shift)
-        return self.output(hidden + gelu(self.think(self.dropout(hidden)))), marks
+        return self.output(hidden + gelu(self.think(hidden * of_hidden))), marks
 
     def _read(self, vectors: Tensor, there: Tensor) -> Tensor:
         lengths = there.sum((1, 2)).cpu()

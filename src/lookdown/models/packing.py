@@ -4,6 +4,7 @@ import hashlib
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +17,9 @@ from transformers import DynamicCache
 from lookdown.core.prompts import Prompt
 from lookdown.models.chat import Chat
 from lookdown.models.decoding import Tokens, Written, shared_length, stop_tokens
+from lookdown.models.halving import Halving, needing_memory
+from lookdown.models.hardware import at_once
+from lookdown.models.plain import log_chances, start_afresh
 
 # Each of these is tested against the plain path. Any other model is slower, but never silently wrong.
 FAMILIES = frozenset(
@@ -27,6 +31,7 @@ SCORING_PACK = 320
 WRITING_PACK = 1024
 PREFIX_CACHE_BYTES = 256 << 20
 ROOT = -1
+Packs = Sequence[Sequence[int]]
 
 
 def can_pack(config: Any) -> bool:
@@ -118,24 +123,33 @@ class _Pack(TokenTree):
                 use_cache=True,
             )
             self._states += output.last_hidden_state[0].unbind()
-        return self._head(torch.stack([self._states[node] for node in nodes])).float().log_softmax(-1)
+        return log_chances(self._head(torch.stack([self._states[node] for node in nodes])))
 
 
 class PackedDecoder:
     def __init__(self, model: Any, chat: Chat) -> None:
         self._model, self._chat = model, chat
         self._stops = stop_tokens(model.generation_config)
+        self._scoring, self._writing = Halving("one question"), Halving("one question")
         self._prefixes: OrderedDict[tuple[tuple[int, int], bytes], Prefix] = OrderedDict()
 
     def score(
         self, image: Image.Image, prompts: Sequence[Prompt], replies: Sequence[Sequence[Tokens]]
     ) -> list[dict[Tokens, float]]:
         prefix, tails = self._prefix(image, prompts[0]), self._chat.tails(prompts)
-        scores: list[dict[Tokens, float]] = [{} for _ in prompts]
         room = [
             len({tokens[:end] for tokens in wanted for end in range(1, len(tokens))}) for wanted in replies
         ]
-        for members in _packs(tails, room, SCORING_PACK):
+        return self._scoring.run(
+            lambda times: list(_packs(tails, room, at_once(SCORING_PACK) >> times)),
+            partial(self._score, prefix, tails, replies),
+        )
+
+    def _score(
+        self, prefix: Prefix, tails: Sequence[Tokens], replies: Sequence[Sequence[Tokens]], packs: Packs
+    ) -> list[dict[Tokens, float]]:
+        scores: list[dict[Tokens, float]] = [{} for _ in tails]
+        for members in packs:
             pack = _Pack(self._model, prefix, [tails[number] for number in members])
             steps = []  # which prompt and reply, the node before one of its tokens, and that token
             for number in members:
@@ -154,7 +168,17 @@ class PackedDecoder:
     def write(self, image: Image.Image, prompts: Sequence[Prompt], replies: Sequence[Written]) -> None:
         prefix, tails = self._prefix(image, prompts[0]), self._chat.tails(prompts)
         # Replies are mostly far shorter than their limit.
-        for members in _packs(tails, [prompt.max_tokens // 4 for prompt in prompts], WRITING_PACK):
+        room = [prompt.max_tokens // 4 for prompt in prompts]
+        self._writing.run(
+            lambda times: list(_packs(tails, room, at_once(WRITING_PACK) >> times)),
+            partial(self._write, prefix, tails, replies),
+        )
+
+    def _write(
+        self, prefix: Prefix, tails: Sequence[Tokens], replies: Sequence[Written], packs: Packs
+    ) -> None:
+        start_afresh(replies)
+        for members in packs:
             pack = _Pack(self._model, prefix, [tails[number] for number in members])
             ends = {number: pack.add(tails[number]) for number in members}
             while ends:
@@ -176,6 +200,7 @@ class PackedDecoder:
         self._prefixes[key] = prefix
         return prefix
 
+    @needing_memory("one picture")
     def _encode(self, image: Image.Image, first: Prompt) -> Prefix:
         inputs, (tail,) = self._chat.inputs(image, [first]).to(self._model.device), self._chat.tails([first])
         length = inputs["input_ids"].shape[1] - len(tail)
@@ -192,7 +217,7 @@ def _packs(tails: Sequence[Tokens], room: Sequence[int], size: int) -> Iterator[
     order = sorted(range(len(tails)), key=tails.__getitem__)
     shared = [0, *(shared_length(tails[a], tails[b]) for a, b in pairwise(order))]
     costs = [len(tails[number]) - common + room[number] for number, common in zip(order, shared, strict=True)]
-    even = sum(costs) / -(-sum(costs) // size)  # so that no last pack is nearly empty
+    even = sum(costs) / -(-sum(costs) // max(size, 1))  # so that no last pack is nearly empty
     members: list[int] = []
     used = 0
     for number, cost in zip(order, costs, strict=True):

@@ -1,7 +1,7 @@
 """Writes a model folder so that it is whole at every moment, and reads a stopped run back."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from lookdown.models.folders import CONFIG, VALIDATION, WEIGHTS
 from lookdown.train.history import History
 from lookdown.train.report import model_card, report_page
 from lookdown.train.settings import Settings, option
+from lookdown.train.states import restore_state, state_of
 
 RESUME, HISTORY, CARD, REPORT = "resume.safetensors", "history.json", "README.md", "report.html"
 CACHE = "cache.safetensors"
@@ -36,9 +37,6 @@ class ModelFolder:
                 raise LookdownError(f"{path / name}: not from lookdown train; choose another folder")
         if not any((path / name).exists() for name in (WEIGHTS, RESUME, CACHE)):
             self._earlier = None  # there is nothing to lose
-        for name in _OURS:
-            for draft in path.glob(f".[0-9]*.{name}"):  # left by a kill
-                draft.unlink()
 
     def check(self, recipe: str, settings: Mapping[str, Any]) -> None:
         """Refuse to go on with another run's work, or to overwrite it."""
@@ -75,18 +73,20 @@ class ModelFolder:
 
     def finish(self, history: History) -> None:
         self._describe(history)
+        self.tidy()
+
+    def tidy(self) -> None:
         for name in (RESUME, CACHE):
             (self.path / name).unlink(missing_ok=True)
 
-    def cached(self, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
-        if not (self.path / CACHE).exists():
-            _write(self.path / CACHE, _packed(compute()))
-        return folders.read_tensors(self.path / CACHE)
+    def cache(self) -> dict[str, Tensor]:
+        return folders.read_tensors(self.path / CACHE) if (self.path / CACHE).exists() else {}
+
+    def save_cache(self, tensors: Mapping[str, Tensor]) -> None:
+        _write(self.path / CACHE, _packed(tensors))
 
     def save_for_resuming(self, network: nn.Module, optimizer: Optimizer, history: History) -> None:
-        tensors = {f"network/{name}": tensor for name, tensor in folders.own_tensors(network).items()}
-        for number, state in optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer/{number}/{name}": tensor for name, tensor in state.items()}
+        tensors = state_of(network, optimizer)
         tensors["history"] = torch.frombuffer(bytearray(msgspec.json.encode(history)), dtype=torch.uint8)
         _write(self.path / RESUME, _packed(tensors))
 
@@ -95,17 +95,7 @@ class ModelFolder:
         if not path.exists():
             return None
         tensors = folders.read_tensors(path)
-        folders.restore(network, _under("network/", tensors), path)
-        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        states = {
-            number: {
-                # A fused optimizer needs its state laid out in memory as the parameter is.
-                name: torch.empty_like(parameter).copy_(tensor) if tensor.shape == parameter.shape else tensor
-                for name, tensor in _under(f"optimizer/{number}/", tensors).items()
-            }
-            for number, parameter in enumerate(parameters)
-        }
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": states})
+        restore_state(network, optimizer, tensors, path)
         return _decoded(tensors["history"].numpy().tobytes(), path)
 
     def _describe(self, history: History) -> None:
@@ -115,10 +105,6 @@ class ModelFolder:
 
     def _taken(self, what: str) -> LookdownError:
         return LookdownError(f"{self.path}: holds a run with {what}; choose another folder, or delete it")
-
-
-def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 def _packed(tensors: Mapping[str, Tensor]) -> bytes:

@@ -31,6 +31,10 @@ class History(msgspec.Struct):
         return max(self.scores, key=lambda one: (one.score, one.step))
 
     @property
+    def is_at_its_best(self) -> bool:
+        return bool(self.scores) and self.best.step == self.position.step
+
+    @property
     def recent_loss(self) -> float:
         recent = self.losses[-max(1, 20 // self.steps_a_loss) :]
         return sum(recent) / len(recent)

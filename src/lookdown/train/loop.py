@@ -1,95 +1,97 @@
-"""The one training loop."""
+"""The one training loop. The main process runs it, and any others follow its steps."""
 
 import math
+from pathlib import Path
 
 import torch
-from accelerate import Accelerator
 from torch.optim import Optimizer
 
 from lookdown.core.errors import LookdownError
 from lookdown.train.checkpoints import ModelFolder
 from lookdown.train.history import History, Score
-from lookdown.train.recipe import Recipe
+from lookdown.train.recipe import Recipe, Validation
 from lookdown.train.schedule import Schedule
+from lookdown.train.states import restore_state, state_of
+from lookdown.train.stepping import Stepper
 
 SAVE_EVERY = 20.0
-"""Seconds. A killed run loses no more than this."""
-MAX_GRADIENT = 5.0
+"""Seconds."""
+_QUICK_SAVE = 0.03 * SAVE_EVERY
+"""A state that takes longer to write is saved less often in proportion."""
 
 
 def run(recipe: Recipe, folder: ModelFolder) -> History:
-    job = recipe.job
-    clock, watcher = job.clock, job.watcher
-    accelerator = Accelerator()
-    network = accelerator.prepare(recipe.network)
-    optimizer = accelerator.prepare(recipe.optimizer())
-    peak_rates = [group["lr"] for group in optimizer.param_groups]
-    trained = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-
-    history = folder.resume(network, optimizer) or History()
+    job, stepper = recipe.job, Stepper(recipe)
+    clock, watcher, optimizer = job.clock, job.watcher, stepper.optimizer
+    history = folder.resume(recipe.network, optimizer) or History()
+    job.processes.main_tensors(state_of(recipe.network, optimizer))
     if history.position.step:
         watcher.say(f"Going on from step {history.position.step:,}.")
         clock.go_on_from(history.seconds)
     elif clock.share_used > 0.75:  # a download, say
         watcher.say("Getting ready took most of the budget, so the run will take longer than asked.")
         clock.budget = clock.seconds + clock.budget / 2
+    if history.is_at_its_best:  # it may have stopped while it was writing this checkpoint
+        folder.keep(recipe.network, _validation(recipe, folder, history).predictions, history)
     schedule = Schedule(job.settings.steps or recipe.enough_steps, clock, history.position)
-    at, saved_at = history.position, clock.seconds
+    at, next_save = history.position, clock.seconds + SAVE_EVERY
 
     while not schedule.finished:
         began = clock.seconds
-        for group, peak in zip(optimizer.param_groups, peak_rates, strict=True):
-            group["lr"] = peak * schedule.rate
-        torch.manual_seed(int(job.random(0, at.step).integers(2**62)))
-        network.train()
-        loss = 0.0
-        for part in recipe.batch(at.step):
-            share = recipe.loss(part)
-            accelerator.backward(share)
-            loss += share.item()
-        gradient = accelerator.clip_grad_norm_(trained, MAX_GRADIENT)
-        if not math.isfinite(loss + gradient.item()):
+        loss = stepper.step(*job.processes.from_main((at.step, schedule.rate)))
+        if math.isnan(loss):
             raise LookdownError(_not_finite(folder, history))
-        optimizer.step()
-        optimizer.zero_grad()
         history.add_loss(loss)
         schedule.stepped(clock.seconds - began)
         watcher.stepped(at.step, at.progress, history.recent_loss, schedule.seconds_left)
 
-        if validated := schedule.validation_is_due():
+        if schedule.validation_is_due():
             began = clock.seconds
-            _validate(recipe, folder, history)
+            result = _validation(recipe, folder, history)
             schedule.validated(clock.seconds - began)
-        if not schedule.finished and (validated or clock.seconds - saved_at > SAVE_EVERY):
-            _pause(recipe, folder, optimizer, history)
-            saved_at = clock.seconds
+            history.scores.append(
+                Score(at.step, clock.seconds / 60, result.score, result.figures, result.notes)
+            )
+            if history.is_at_its_best:
+                # The state comes first, so that a resumed run knows of every checkpoint that was begun.
+                next_save = _save(recipe, folder, optimizer, history)
+                folder.keep(recipe.network, result.predictions, history)
+            kept = ", kept" if history.is_at_its_best else ""
+            watcher.say(f"Step {at.step:,}: validation {recipe.metric} {result.score:.1f}{kept}.")
+        if not schedule.finished and clock.seconds > next_save:
+            next_save = _save(recipe, folder, optimizer, history)
 
     history.seconds, history.finished = clock.seconds, True
     folder.finish(history)
-    return history
+    return job.processes.from_main(history)
 
 
-def _validate(recipe: Recipe, folder: ModelFolder, history: History) -> None:
-    if not all(parameter.isfinite().all() for parameter in recipe.network.parameters()):
+def follow(recipe: Recipe, output: Path) -> History:
+    """Take the steps that the main process announces, until it gives the finished history."""
+    stepper, processes = Stepper(recipe), recipe.job.processes
+    restore_state(recipe.network, stepper.optimizer, processes.main_tensors({}), output)
+    while not isinstance(order := processes.from_main(), History):
+        stepper.step(*order)
+    return order
+
+
+def _validation(recipe: Recipe, folder: ModelFolder, history: History) -> Validation:
+    if not all(weight.isfinite().all() for weight in recipe.network.parameters() if weight.requires_grad):
         raise LookdownError(_not_finite(folder, history))
     recipe.network.eval()
     try:
-        with torch.no_grad():
-            result = recipe.validate()
+        with torch.no_grad(), recipe.job.processes.alone():
+            return recipe.validate()
     except FloatingPointError:
         raise LookdownError(_not_finite(folder, history)) from None
-    step, history.seconds = history.position.step, recipe.job.clock.seconds
-    history.scores.append(Score(step, history.seconds / 60, result.score, result.figures, result.notes))
-    is_best = history.best.step == step
-    if is_best:
-        folder.keep(recipe.network, result.predictions, history)
-    kept = ", kept" if is_best else ""
-    recipe.job.watcher.say(f"Step {step:,}: validation {recipe.metric} {result.score:.1f}{kept}.")
 
 
-def _pause(recipe: Recipe, folder: ModelFolder, optimizer: Optimizer, history: History) -> None:
-    history.seconds = recipe.job.clock.seconds
+def _save(recipe: Recipe, folder: ModelFolder, optimizer: Optimizer, history: History) -> float:
+    """Returns when the next save is due."""
+    clock = recipe.job.clock
+    history.seconds = clock.seconds
     folder.save_for_resuming(recipe.network, optimizer, history)
+    return clock.seconds + SAVE_EVERY * max(1, (clock.seconds - history.seconds) / _QUICK_SAVE)
 
 
 def _not_finite(folder: ModelFolder, history: History) -> str:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -12,11 +13,13 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from lookdown.models.hardware import Hardware
+from lookdown.train.processes import Processes
 from lookdown.train.schedule import Clock
 from lookdown.train.settings import Settings
 from lookdown.train.watcher import Watcher
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Job:
     clock: Clock
     cached: Callable[[Callable[[], dict[str, Tensor]]], dict[str, Tensor]]
     """Calls a function, unless an earlier start of this run has kept its result."""
+    processes: Processes = field(default_factory=Processes)
 
     def random(self, *purpose: int) -> np.random.Generator:
         """The same numbers for the same seed and purpose, whatever was drawn before."""
@@ -44,11 +48,28 @@ class Job:
     ) -> Iterable[Item]:
         """Like `each`, but after the first `least` it may take only a `share` of a budget in minutes."""
         for done, item in enumerate(self.each(what, items)):
-            if done >= least and self.clock.share_used > share:
-                self.watcher.prepared(what, len(items), len(items))
-                self.watcher.say(f"{what}: the budget allows {done:,} of {len(items):,}; see --minutes.")
+            if done >= least and self._is_out_of_time(what, done, len(items), share):
                 return
             yield item
+
+    def mapped(
+        self, what: str, work: Callable[[Item], Result], items: Sequence[Item], least: int, share: float = 0.5
+    ) -> list[Result]:
+        """`work` on the items of `while_time_lasts`, each in one process. All get every result."""
+        results: list[Result] = []
+        while (done := len(results)) < len(items):
+            if done >= least and self._is_out_of_time(what, done, len(items), share):
+                break
+            own = items[done + self.processes.rank : done + self.processes.rank + 1]
+            results += chain.from_iterable(self.processes.exchange(list(map(work, own))))
+            self.watcher.prepared(what, len(results), len(items))
+        return results
+
+    def _is_out_of_time(self, what: str, done: int, total: int, share: float) -> bool:
+        if late := self.processes.from_main(self.clock.share_used > share):
+            self.watcher.prepared(what, total, total)
+            self.watcher.say(f"{what}: the budget allows {done:,} of {total:,}; see --minutes.")
+        return late
 
 
 @dataclass(frozen=True)
@@ -104,7 +125,10 @@ class Recipe(ABC):
 
     @abstractmethod
     def loss(self, part: Any) -> Tensor:
-        """The losses of a batch's parts add up to the batch's."""
+        """The losses of a batch's parts add up to the batch's.
+
+        Whatever is random must come with the part, since any process may get it, whole or in halves.
+        """
 
     def halves(self, part: Any) -> Sequence[Any]:
         """Two smaller parts whose losses add up to this one's, or the part alone if it cannot be split."""
@@ -112,7 +136,13 @@ class Recipe(ABC):
 
     @abstractmethod
     def validate(self) -> Validation:
-        """Also fits the network's confidence. Training must not depend on whether it was called."""
+        """Also fits the confidence. Only the main process calls it, and training must not depend on that."""
+
+
+def halves_of(items: list[Item]) -> list[list[Item]]:
+    """Two lists, or one if there is only one item."""
+    middle = (len(items) + 1) // 2
+    return [half for half in (items[:middle], items[middle:]) if half]
 
 
 def images(count: int) -> str:

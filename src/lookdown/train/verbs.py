@@ -1,6 +1,10 @@
 """`train`, as Python calls it."""
 
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -8,14 +12,17 @@ from typing import Any
 
 import msgspec
 import torch
+from torch import Tensor
 
 from lookdown.core.errors import LookdownError
 from lookdown.models.folders import FORMAT_VERSION
+from lookdown.models.halving import needing_memory
 from lookdown.models.hardware import choose_hardware
 from lookdown.models.kernels import keep_freed_memory
 from lookdown.train import loop
-from lookdown.train.checkpoints import REPORT, open_folder
+from lookdown.train.checkpoints import REPORT, ModelFolder, open_folder
 from lookdown.train.history import History
+from lookdown.train.processes import Processes, join_processes
 from lookdown.train.recipe import Job, Recipe
 from lookdown.train.schedule import Clock
 from lookdown.train.settings import Settings, option
@@ -61,8 +68,24 @@ def train(
     """Train a model into the folder `output`. `options` are the fields of `Settings`.
 
     The same call goes on with a run that was stopped, and returns at once for one that has finished.
+    Under `accelerate launch` every process must make it; only the main one's `watcher` is told anything.
     """
-    settings, watcher, clock = Settings(**options), watcher or Watcher(), clock or Clock()
+    clock, processes = clock or Clock(), join_processes()
+    with processes.together(), needing_memory("the model", "try a smaller --base"):
+        watcher = watcher if watcher and processes.is_main else Watcher()
+        return _train(recipe, Path(data), Path(output), val, Settings(**options), watcher, clock, processes)
+
+
+def _train(
+    recipe: str,
+    data: Path,
+    output: Path,
+    val: str | Path | None,
+    settings: Settings,
+    watcher: Watcher,
+    clock: Clock,
+    processes: Processes,
+) -> Trained:
     kind = _recipe_class(recipe)
     if foreign := sorted(settings.chosen - _FOR_EVERY_RECIPE - kind.options):
         raise LookdownError(f"{option(foreign[0])} does not apply to the {recipe} recipe")
@@ -75,21 +98,53 @@ def train(
     recorded = msgspec.structs.asdict(settings)
     del recorded["precision"]  # a run may go on on another machine
 
-    with open_folder(Path(output)) as folder, torch.random.fork_rng(devices=[]):
-        folder.check(recipe, recorded)
+    opening = open_folder(output) if processes.is_main else nullcontext()
+    with opening as folder, torch.random.fork_rng(devices=[]):
+        if folder:
+            folder.check(recipe, recorded)
         torch.manual_seed(settings.seed)
-        validation = None if val is None else Path(val)
-        made = kind(Job(Path(data), validation, settings, hardware, watcher, clock, folder.cached))
+        validation, cached = None if val is None else Path(val), partial(_cached, folder, processes)
+        made = kind(Job(data, validation, settings, hardware, watcher, clock, cached, processes))
         description = _description(recipe, made, recorded)
-        folder.begin(description)
-        if history := folder.finished_history():
+        _require_one_run(processes, description, data)
+        if folder:
+            folder.begin(description)
+        if history := processes.from_main(folder and folder.finished_history()):
             watcher.say(f"{output} has finished this run already.")
-        else:
-            watcher.say(f"Training on {made.summary}.")
-            watcher.say(f"Trained: {description['training']['parameters']}.")
-            made.prepare()
-            history = loop.run(made, folder)
-    return _result(Path(output), kind, history)
+            if folder:
+                folder.tidy()
+            return _result(output, kind, history)
+        watcher.say(f"Training on {made.summary}{_in_processes(processes)}.")
+        watcher.say(f"Trained: {description['training']['parameters']}.")
+        made.prepare()
+        return _result(output, kind, loop.run(made, folder) if folder else loop.follow(made, output))
+
+
+def _cached(
+    folder: ModelFolder | None, processes: Processes, compute: Callable[[], dict[str, Tensor]]
+) -> dict[str, Tensor]:
+    if tensors := processes.main_tensors(folder.cache() if folder else {}):
+        return tensors
+    tensors = compute()
+    if folder:
+        folder.save_cache(tensors)
+    return {name: tensor.detach().cpu() for name, tensor in tensors.items()}
+
+
+def _require_one_run(processes: Processes, description: dict[str, Any], data: Path) -> None:
+    """Each machine reads its own copy of the data, and has its own command line."""
+    training = description["training"]
+    run = description["lookdown_recipe"], training["fingerprint"], training["settings"] | {"base": None}
+    if any(other != run for other in processes.exchange(run)):
+        raise LookdownError(f"{data}: the data or the options are not the same in every process")
+
+
+def _in_processes(processes: Processes) -> str:
+    if processes.count > 1:
+        return f", in {processes.count} processes"
+    # Its launcher for one process sets these when it is asked for more, and says nothing.
+    misled = {"ACCELERATE_USE_CPU", "MASTER_ADDR"} <= os.environ.keys()
+    return ", in one process: accelerate launch starts more only with --multi_gpu" if misled else ""
 
 
 def _recipe_class(name: str) -> type[Recipe]:

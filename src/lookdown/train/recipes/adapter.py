@@ -1,6 +1,7 @@
 """Its defaults are those of "A Unified Framework for Efficient Remote Sensing Visual Question Answering"."""
 
 from dataclasses import dataclass
+from itertools import starmap
 
 import torch
 from PIL import Image, ImageOps
@@ -10,10 +11,11 @@ from torch.optim import AdamW, Optimizer
 
 from lookdown.core.questions import Question
 from lookdown.models.adapted import AdaptedNetwork, AdapterConfig
+from lookdown.models.hardware import at_once
 from lookdown.models.mixed import product_precision
 from lookdown.models.wording import telling_words
 from lookdown.train.muon import Muon
-from lookdown.train.recipe import Job
+from lookdown.train.recipe import Job, halves_of
 from lookdown.train.recipes.classifying import ClassifyingRecipe, may_flip, read_view
 
 DEFAULT_BASE = "Salesforce/blip-vqa-base"
@@ -23,9 +25,8 @@ _PIXELS_AT_ONCE = 4 * 384**2
 
 @dataclass(frozen=True)
 class Part:
-    images: list[Image.Image]
-    questions: list[list[Question]]
-    """Of each image."""
+    images: list[tuple[list[Question], bool]]
+    """The questions about each, and whether it is mirrored."""
     step_size: int
 
 
@@ -50,8 +51,10 @@ class AdapterRecipe(ClassifyingRecipe):
     def prepare(self) -> None:
         """A damaged picture should stop the run now, and not an hour into it."""
         images = {one.image for group in (self.train, *self.val) for one in group}
-        for image in self.job.while_time_lasts("Checking pictures", sorted(images), 1, share=0.05):
-            read_view(image, self.network.input_side)
+        side = self.network.input_side
+        self.job.mapped(
+            "Checking pictures", lambda one: read_view(one, side).size, sorted(images), 1, share=0.05
+        )
 
     def optimizer(self) -> Optimizer:
         trained = [weight for weight in self.network.parameters() if weight.requires_grad]
@@ -62,27 +65,29 @@ class AdapterRecipe(ClassifyingRecipe):
         return Muon(trained, matrices, rate, product_precision(self.job.hardware))
 
     def batch(self, step: int) -> list[Part]:
-        random, images = self.job.random(4, step), []
+        random = self.job.random(4, step)
         groups = [[self.train[number] for number in group] for group in self._sampler.groups(step)]
-        for questions in groups:
-            image = self._view(questions)
-            images.append(
-                ImageOps.mirror(image) if random.random() < 0.5 and all(map(may_flip, questions)) else image
-            )
-        size, most = sum(map(len, groups)), max(1, _PIXELS_AT_ONCE // self.network.side**2)
-        return [
-            Part(images[at : at + most], groups[at : at + most], size) for at in range(0, len(groups), most)
-        ]
+        images = [(group, random.random() < 0.5 and all(map(may_flip, group))) for group in groups]
+        size, most = sum(map(len, groups)), max(1, at_once(_PIXELS_AT_ONCE) // self.network.side**2)
+        return [Part(images[at : at + most], size) for at in range(0, len(images), most)]
+
+    def halves(self, part: Part) -> list[Part]:
+        if len(part.images) > 1:
+            return [Part(half, part.step_size) for half in halves_of(part.images)]
+        ((questions, mirrored),) = part.images
+        return [Part([(half, mirrored)], part.step_size) for half in halves_of(questions)]
 
     def loss(self, part: Part) -> Tensor:
-        asked = [self.network.tokens([one.question for one in group]) for group in part.questions]
-        logits = self.network(part.images, asked)
-        targets = torch.tensor([self.target(one) for group in part.questions for one in group])
+        groups = [questions for questions, _ in part.images]
+        asked = [self.network.tokens([one.question for one in group]) for group in groups]
+        logits = self.network(list(starmap(self._view, part.images)), asked)
+        targets = torch.tensor([self.target(one) for group in groups for one in group])
         return cross_entropy(logits, targets.to(logits.device), reduction="sum") / part.step_size
 
     def validation_logits(self) -> Tensor:
         groups = self.job.each("Validating", self.val)
         return torch.cat([self.network.logits(self._view(one), [q.question for q in one]) for one in groups])
 
-    def _view(self, questions: list[Question]) -> Image.Image:
-        return read_view(questions[0].image, self.network.input_side)
+    def _view(self, questions: list[Question], mirrored: bool = False) -> Image.Image:
+        image = read_view(questions[0].image, self.network.input_side)
+        return ImageOps.mirror(image) if mirrored else image

@@ -1,6 +1,7 @@
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import psutil
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.optim.swa_utils import update_bn
 from transformers import AutoModel
 
 from lookdown.answer.tiling import scan
@@ -19,6 +21,7 @@ from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.load import load_annotations
 from lookdown.imagery import open_picture
 from lookdown.models import folders
+from lookdown.models.hardware import at_once
 from lookdown.models.mixed import mixed_precision, product_precision
 from lookdown.models.pretrained import fetch_weights
 from lookdown.models.small_detector import CentreNetwork, DetectorConfig, SmallDetector
@@ -26,20 +29,31 @@ from lookdown.train.detection import fitting
 from lookdown.train.detection.chips import Chip, chips_of
 from lookdown.train.detection.crops import Cropper
 from lookdown.train.detection.loss import detection_loss, targets_of
+from lookdown.train.detection.norms import normalise_in_groups
 from lookdown.train.detection.scenes import Scene, SceneMaker, choose_zoom, objects_of, usual_resolution
 from lookdown.train.muon import Muon
-from lookdown.train.recipe import Job, Recipe, Validation, images
+from lookdown.train.recipe import Job, Recipe, Validation, halves_of, images
 from lookdown.train.splits import Loaders, choose_splits, fingerprint
 
 DEFAULT_BASE = "timm/resnet18.a1_in1k"
 LEARNING_RATE = 2e-3
-PIXELS_A_STEP = 2**18
+GROUP_PIXELS, _FEWEST_IN_A_GROUP, GROUPS_A_STEP = 2**17, 4, 2
+"""The crops of a group are normalised together, so a batch is only ever split between groups."""
+_GROUPS_TO_FIT_NORMS = 24
 _STEPS_AN_OBJECT, _FEWEST_STEPS = 3, 2000
-_MEMORY_SHARE = 0.3
+_MEMORY_SHARE, _MEMORY_SHARE_OF_ALL = 0.3, 0.7
+"""For pictures, which every process holds."""
 _VALIDATED_PIXELS = 50e6
 _STRIP = 0.2
 _MIN_SCORE = 0.03
 _FEW_OBJECTS, _POOR = 10, 40
+
+
+@dataclass(frozen=True)
+class Part:
+    step: int
+    groups: list[range]
+    """The numbers of the step's crops."""
 
 
 class DetectorRecipe(Recipe):
@@ -64,7 +78,7 @@ class DetectorRecipe(Recipe):
         self.base = job.settings.base or DEFAULT_BASE
         architecture, weights = _read_base(self.base)
         self.config = self._configure(architecture, maker.labels)
-        self.network = CentreNetwork(self.config, weights)
+        self.network = CentreNetwork(self.config, weights).to(job.hardware.device)
         objects = sum(len(scene.marks.boxes) for scene in self._train)
         self.enough_steps = max(_FEWEST_STEPS, _STEPS_AN_OBJECT * objects)
         self.fingerprint = fingerprint([*splits.train, *splits.val])
@@ -90,7 +104,8 @@ class DetectorRecipe(Recipe):
         job, chips = self.job, list[Chip]()
         shuffled = [self._train[n] for n in job.random(2).permutation(len(self._train))]
         shuffled.sort(key=lambda scene: not len(scene.marks.boxes))  # empty pictures are the first to go
-        room = _MEMORY_SHARE * psutil.virtual_memory().total
+        share = min(_MEMORY_SHARE, _MEMORY_SHARE_OF_ALL / job.processes.on_this_machine)
+        room = min(job.processes.exchange(share * psutil.virtual_memory().total))
         scenes = job.while_time_lasts("Reading pictures", shuffled, least=1)
         for chip in (chip for scene in scenes for chip in chips_of(scene, self._zoom(scene))):
             chips.append(chip)
@@ -98,7 +113,10 @@ class DetectorRecipe(Recipe):
                 job.watcher.say("The pictures do not all fit in memory; training on those that do.")
                 break
         self._cropper = Cropper(chips, len(self._train))
-        self._crops = job.settings.batch or max(4, round(PIXELS_A_STEP / self._cropper.side**2))
+        most = max(_FEWEST_IN_A_GROUP, round(GROUP_PIXELS / self._cropper.side**2))
+        self._crops = job.settings.batch or GROUPS_A_STEP * most
+        self._group = math.ceil(self._crops / math.ceil(self._crops / most))
+        normalise_in_groups(self.network, self._group)
         self._val = self._affordable(self._val)
 
     def _affordable(self, scenes: list[Scene]) -> list[Scene]:
@@ -116,18 +134,36 @@ class DetectorRecipe(Recipe):
         matrices = [w for w in trained if w.ndim > 1 and w is not self.network.output.weight]
         return Muon(trained, matrices, rate, product_precision(self.job.hardware), others_rate=2 * rate)
 
-    def batch(self, step: int) -> list[list[Chip]]:
-        random = self.job.random(4, step)
-        return [[self._cropper.draw(random) for _ in range(self._crops)]]
+    def batch(self, step: int) -> list[Part]:
+        groups = [range(at, min(at + self._group, self._crops)) for at in range(0, self._crops, self._group)]
+        return [Part(step, groups[at : at + at_once(1)]) for at in range(0, len(groups), at_once(1))]
 
-    def loss(self, part: Sequence[Chip]) -> Tensor:
-        pixels = torch.from_numpy(np.stack([np.asarray(crop.image) for crop in part]))
+    def halves(self, part: Part) -> list[Part]:
+        return [Part(part.step, half) for half in halves_of(part.groups)]
+
+    def loss(self, part: Part) -> Tensor:
+        groups = [self._drawn(len(group), 4, part.step, group.start) for group in part.groups]
         with mixed_precision(self.job.hardware):
-            logits, boxes = self.network(pixels.to(self.job.hardware.device))
-        return detection_loss(logits, boxes, targets_of([crop.marks for crop in part], self._cropper.side))
+            outputs = self.network(self._pixels([crop for group in groups for crop in group]))
+        logits, boxes = (output.split(self._group) for output in outputs)
+        targets = [targets_of([crop.marks for crop in group], self._cropper.side) for group in groups]
+        losses = [len(own[0]) * detection_loss(*own) for own in zip(logits, boxes, targets, strict=True)]
+        return torch.stack(losses).sum() / self._crops
+
+    def _drawn(self, count: int, *purpose: int) -> list[Chip]:
+        random = self.job.random(*purpose)
+        return [self._cropper.draw(random) for _ in range(count)]
+
+    def _pixels(self, crops: Sequence[Chip]) -> Tensor:
+        pixels = torch.from_numpy(np.stack([np.asarray(crop.image) for crop in crops]))
+        return pixels.to(self.job.hardware.device)
 
     def validate(self) -> Validation:
         network, labels = self.network, self.config.labels
+        # The running means of training have seen only this process's crops, and older weights.
+        groups = (self._pixels(self._drawn(self._group, 6, n)) for n in range(_GROUPS_TO_FIT_NORMS))
+        with mixed_precision(self.job.hardware):
+            update_bn(groups, network)
         network.score_fit.copy_(torch.tensor([1.0, 0.0]))
         network.thresholds.fill_(0.3)
         detector = SmallDetector("", self.config, network, self.job.hardware)

@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 import torch
@@ -11,12 +12,12 @@ from torch.optim import AdamW, Optimizer
 
 from lookdown.core.questions import Question
 from lookdown.models.head import picture_rows
-from lookdown.models.head_network import SUBJECTS, HeadConfig, HeadNetwork, Projection, asked
+from lookdown.models.head_network import DROPPABLE, SUBJECTS, HeadConfig, HeadNetwork, Projection, asked
 from lookdown.models.question_reader import QuestionReader
 from lookdown.models.scales import Features, TwoScaleEncoder
 from lookdown.models.text_encoder import TextEncoder
 from lookdown.models.wording import mentions_direction, shape_of
-from lookdown.train.recipe import Job
+from lookdown.train.recipe import Job, halves_of
 from lookdown.train.recipes.classifying import ClassifyingRecipe, may_flip, read_view
 from lookdown.train.rewording import Wording, rewordings
 
@@ -25,7 +26,7 @@ LEARNING_RATE, BATCH, EPOCHS = 3e-3, 256, 24
 _FEWEST_STEPS = 400
 _REWORDED = 0.5
 """The share of questions that are put in other words."""
-_NOISE = 0.7
+_NOISE, _DROPOUT = 0.7, 0.1
 _TURNS = (None, Image.Transpose.TRANSPOSE, Image.Transpose.ROTATE_180, Image.Transpose.TRANSVERSE)
 _ENOUGH_VIEWS = 600
 _MOST_SHAPES, _MOST_FITTED = 2000, 4000
@@ -33,10 +34,10 @@ _FAMILIAR = 0.6
 
 
 @dataclass(frozen=True)
-class Batch:
-    pictures: Tensor
-    wordings: list[Wording]
-    targets: list[int]
+class Part:
+    questions: list[tuple[Question, int]]
+    """Each with the seed of its view, wording, noise and dropout."""
+    step_size: int
 
 
 class HeadRecipe(ClassifyingRecipe):
@@ -96,44 +97,57 @@ class HeadRecipe(ClassifyingRecipe):
         network.familiar_from.fill_(min(_FAMILIAR, np.quantile(likeness, 0.02, method="lower").item()))
 
     def _encode(self, views: list[tuple[str, int]]) -> dict[str, Tensor]:
-        affordable = self.job.while_time_lasts("Encoding pictures", views, least=len(self.val) + 32)
-        parts = zip(*(self._features(image, turn) for image, turn in affordable), strict=True)
+        features = self.job.mapped(
+            "Encoding pictures", lambda view: self._features(*view), views, least=len(self.val) + 32
+        )
+        parts = zip(*features, strict=True)
         return dict(zip(Features._fields, map(torch.stack, parts), strict=True))
 
     def optimizer(self) -> Optimizer:
         rate = self.job.settings.learning_rate or LEARNING_RATE
         return AdamW(self.network.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.1, fused=True)
 
-    def batch(self, step: int) -> list[Batch]:
-        random = self.job.random(4, step)
+    def batch(self, step: int) -> list[Part]:
         questions = [self.train[number] for group in self._sampler.groups(step) for number in group]
-        views, wordings = [], []
-        for question in questions:
-            turn, reword, pattern, wording = random.random(4)
-            own, ways = self._views_of[question.image], rewordings(question.question, question.task)
-            views.append(own[int(turn * len(own))] if may_flip(question) else own[0])
-            reworded = ways.frames and reword < _REWORDED
-            wordings.append(ways.another(pattern, wording) if reworded else ways.original)
-        return [Batch(self._pictures(views, questions), wordings, list(map(self.target, questions)))]
+        seeds = self.job.random(4, step).integers(2**32, size=len(questions)).tolist()
+        return [Part(list(zip(questions, seeds, strict=True)), len(questions))]
+
+    def halves(self, part: Part) -> list[Part]:
+        return [Part(half, part.step_size) for half in halves_of(part.questions)]
+
+    def _varied(self, question: Question, seed: int) -> tuple[int, Wording, Tensor, Tensor]:
+        """A view of its picture, a wording, and for each member noise and the chances of its dropout."""
+        random, members = torch.Generator().manual_seed(seed), self.config.members
+        turn, reword, pattern, wording = torch.rand(4, generator=random).tolist()
+        own, ways = self._views_of[question.image], rewordings(question.question, question.task)
+        return (
+            own[int(turn * len(own))] if may_flip(question) else own[0],
+            ways.another(pattern, wording) if ways.frames and reword < _REWORDED else ways.original,
+            torch.randn(members, self._content.shape[1] + self._layout.shape[1], generator=random),
+            torch.rand(members, DROPPABLE, generator=random),
+        )
 
     def _pictures(self, views: list[int], questions: list[Question]) -> Tensor:
         directed = [mentions_direction(question.question) for question in questions]
         return picture_rows(self._content[views], self._layout[views], directed)
 
-    def loss(self, part: Batch) -> Tensor:
-        network, device = self.network, part.pictures.device
+    def loss(self, part: Part) -> Tensor:
+        network, device = self.network, self._content.device
+        questions = [question for question, _ in part.questions]
+        views, wordings, noises, chances = zip(*starmap(self._varied, part.questions), strict=True)
+        pictures = self._pictures(list(views), questions)
         # A few hundred pictures are soon known by heart. Noise leaves what holds for similar ones too.
-        noise = _NOISE * torch.randn(self.config.members, *part.pictures.shape, device=device)
-        numbers = [[self._word_numbers[word] for word in wording.words] for wording in part.wordings]
-        logits, marks = network(
-            part.pictures + noise * (part.pictures != 0), asked(numbers, network.word_vectors)
-        )
-        targets = torch.tensor(part.targets, device=device).repeat(len(logits))
-        rows = [torch.tensor(one.roles or [-1] * len(one.words)) for one in part.wordings]
+        pictures = pictures + _NOISE * torch.stack(noises, dim=1).to(device) * (pictures != 0)
+        dropout = (torch.stack(chances, dim=1).to(device) >= _DROPOUT) / (1 - _DROPOUT)
+        numbers = [[self._word_numbers[word] for word in wording.words] for wording in wordings]
+        logits, marks = network(pictures, asked(numbers, network.word_vectors), dropout)
+        targets = torch.tensor(list(map(self.target, questions)), device=device).repeat(len(logits))
+        rows = [torch.tensor(one.roles or [-1] * len(one.words)) for one in wordings]
         roles = pad_sequence(rows, batch_first=True, padding_value=-1).to(device)
         wanted = one_hot(roles[roles >= 0], SUBJECTS + 1)[:, 1:].float()
         marking = binary_cross_entropy_with_logits(marks[roles >= 0], wanted, reduction="sum")
-        return cross_entropy(logits.flatten(0, 1), targets) + 0.1 * marking / len(roles)
+        answering = cross_entropy(logits.flatten(0, 1), targets, reduction="sum") / len(logits)
+        return (answering + 0.1 * marking) / part.step_size
 
     def validation_logits(self) -> Tensor:
         return torch.cat(
