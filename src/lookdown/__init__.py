@@ -17,6 +17,7 @@ _EXPORTS = {
     "compare": "evaluate.verbs",
     "detect": "answer.verbs",
     "eval": "evaluate.verbs",
+    "export": "train.exporting",
     "gap": "evaluate.verbs",
     "review": "web.verbs",
     "serve": "web.verbs",

@@ -39,7 +39,7 @@ def untuned(folder):
         hf.AutoModelForImageTextToText.from_pretrained(folder),
         hf.AutoProcessor.from_pretrained(folder),
     )
-    return GeneralModel(folder, model, processor, choose_hardware("float32"), tuned=False)
+    return GeneralModel(folder, model, processor, choose_hardware("float32"), fast=False)
 
 
 def assert_same(replies, expected):

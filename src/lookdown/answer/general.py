@@ -10,21 +10,21 @@ from PIL import Image
 from lookdown.answer.choices import YES_NO, choices_in, one_question_each
 from lookdown.answer.intents import Intent, Wants, intent_of
 from lookdown.answer.places import search, with_places
-from lookdown.answer.team import is_specialist
 from lookdown.answer.verdicts import SURE, Verdict
 from lookdown.core.answers import Ask
-from lookdown.core.boxes import Box
+from lookdown.core.boxes import Box, Detection
 from lookdown.core.matching import stated_number
+from lookdown.core.notation import read_boxes
 from lookdown.core.progress import Progress
 from lookdown.core.prompts import Prompt, Reply
 from lookdown.imagery import Picture
-from lookdown.models.protocols import Model
+from lookdown.models.protocols import Model, is_specialist
 
 SURE_OF_WORDS = 0.3
 """An open answer has many right wordings, which share the probability."""
 COUNT_TOKENS, OPEN_TOKENS = 12, 128
 _NUMBERS = tuple(map(str, [*range(21), 25, 30, 40, 50, 75, 100, 200, 500]))
-_CLOSE_CALL = "The model finds other answers nearly as likely."
+CLOSE_CALL = "The model finds other answers nearly as likely."
 _HINT = "A detector that knows this class would give boxes: see --detector."
 
 
@@ -46,9 +46,11 @@ def ask_model(
     instructions: Mapping[int, str] | None = None,
 ) -> list[Verdict]:
     """`instructions` holds, by their index, what to append to questions that turn out to be open."""
+    if not asks:
+        return []
     view = picture.view(region, model.input_side)
     if is_specialist(model):
-        return _ask_specialist(model, view, asks)
+        return _ask_specialist(model, view, asks, region)
     intents = [Intent(Wants.OTHER) if ask.max_tokens else intent_of(ask.text) for ask in asks]
     prompts = [_prompt(ask, intents[n], (instructions or {}).get(n)) for n, ask in enumerate(asks)]
     replies = _replies(model, view, asks, prompts)
@@ -95,16 +97,39 @@ def _likeliest(choices: Sequence[str], replies: Sequence[Reply]) -> Reply:
     return Reply(best, probabilities[best], probabilities)
 
 
-def _ask_specialist(model: Model, view: Image.Image, asks: Sequence[Ask]) -> list[Verdict]:
+def _ask_specialist(model: Model, view: Image.Image, asks: Sequence[Ask], region: Box) -> list[Verdict]:
+    prompts = [
+        Prompt(ask.text, ask.choices, ask.max_tokens or OPEN_TOKENS, ask.history, ask.on_text, task=ask.task)
+        for ask in asks
+    ]
     verdicts = []
-    for ask, reply in zip(asks, model.answer(view, [Prompt(a.text, a.choices) for a in asks]), strict=True):
+    for ask, reply in zip(asks, model.answer(view, prompts), strict=True):
         weak = (reply.confidence or 0) < getattr(model, "sure_from", SURE)
-        doubts = (reply.doubt,) if reply.doubt else (_CLOSE_CALL,) * weak
+        doubts = (reply.doubt,) if reply.doubt else (CLOSE_CALL,) * weak
         counted = intent_of(ask.text).wants is Wants.COUNT and reply.text.isdecimal()
+        boxes = () if ask.task else _written_boxes(model, reply, region)  # eval reads boxes for itself
         verdicts.append(
-            Verdict(reply.text, reply.confidence, model.name, doubts, counted=counted, error=reply.error)
+            Verdict(
+                reply.text,
+                reply.confidence,
+                model.name,
+                doubts,
+                boxes=boxes,
+                counted=counted,
+                error=reply.error,
+                unfamiliar=bool(reply.doubt),
+            )
         )
     return verdicts
+
+
+def _written_boxes(model: Model, reply: Reply, region: Box) -> tuple[Detection, ...]:
+    if not (scale := getattr(model, "box_scale", "")):
+        return ()
+    x, y = region.x1, region.y1
+    written = read_boxes(reply.text, scale, region.width, region.height)
+    inside = (Box(x1 + x, y1 + y, x2 + x, y2 + y).within(region) for x1, y1, x2, y2 in written)
+    return tuple(Detection(box, "object", reply.confidence or 0) for box in dict.fromkeys(inside) if box)
 
 
 def _prompt(ask: Ask, intent: Intent, instruction: str | None) -> Prompt:
@@ -139,7 +164,7 @@ def _verdict(model: str, prompt: Prompt, wants: Wants, reply: Reply) -> Verdict:
     if wants in (Wants.PLACES, Wants.COMPARISON):
         return replace(verdict, doubts=(f"This is a general model's impression. {_HINT}",))
     if reply.confidence is not None and reply.confidence < (SURE if prompt.choices else SURE_OF_WORDS):
-        verdict = replace(verdict, doubts=(_CLOSE_CALL,))
+        verdict = replace(verdict, doubts=(CLOSE_CALL,))
     return (
         replace(verdict, text=_whole_sentences(verdict.text))
         if prompt.max_tokens == OPEN_TOKENS and not prompt.on_text

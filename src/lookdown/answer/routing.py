@@ -78,5 +78,6 @@ class Router:
         if (model := self.team.model) is None:
             return [Verdict("", 0.0, "none", error="only a general model could answer this")] * len(asks)
         if partner := self.team.partner:
-            return collaborate(model, partner, self.picture, self.region, asks, self.progress)
+            policy = self.team.policy(model, partner, self.progress)
+            return collaborate(model, partner, policy, self.picture, self.region, asks, self.progress)
         return ask_model(model, self.picture, self.region, asks, self.progress)

@@ -3,16 +3,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from lookdown.answer.collaboration import Policy
 from lookdown.core.errors import LookdownError
+from lookdown.core.progress import Progress
 from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL, load_detector, load_model
-from lookdown.models.protocols import Detector, Model
+from lookdown.models.protocols import Detector, Model, is_specialist
 
 ModelSource = str | Path | Model | None
 DetectorSource = str | Path | Detector | None
-
-
-def is_specialist(model: Model | None) -> bool:
-    return getattr(model, "specialist", False)
 
 
 def check_policy(policy: str | None, partner: object) -> None:
@@ -34,7 +32,8 @@ class Team:
         policy: str | None,
     ) -> None:
         check_policy(policy, partner)
-        self._policy = policy
+        self._wanted_policy = policy
+        self._policy: Policy | None = None
         self._members: dict[str, Any] = {"model": model, "detector": detector, "partner": partner}
         self._precision, self._loading = precision, threading.Lock()
         self._chose_only_a_model = model != DEFAULT_MODEL and detector == AUTO
@@ -62,6 +61,13 @@ class Team:
     def general(self) -> Model | None:
         """The model, if it can be asked anything."""
         return None if is_specialist(self.model) else self.model
+
+    def policy(self, model: Model, partner: Model, progress: Progress) -> Policy:
+        from lookdown.answer.pairing import choose_policy
+
+        with self._loading:
+            self._policy = self._policy or choose_policy(model, partner, self._wanted_policy, progress)
+            return self._policy
 
     def _loaded(self, role: str, load: Callable[[str, str | None], Any]) -> Any:
         with self._loading:

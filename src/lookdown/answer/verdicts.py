@@ -23,6 +23,8 @@ class Verdict:
     opinions: tuple[Opinion, ...] = ()
     raw: str | None = None
     error: str | None = None
+    unfamiliar: bool = False
+    """A trained model was asked something unlike its training, so its validation says nothing of this."""
 
     @property
     def note(self) -> str | None:

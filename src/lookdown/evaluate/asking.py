@@ -48,7 +48,7 @@ class Phrasing:
             and not all(name in text for name in question.choices)
         ):
             text += f" List those that apply from: {', '.join(question.choices)}."
-        if kind in (ReplyKind.BOX, ReplyKind.BOXES):
+        if self.instructed and kind in (ReplyKind.BOX, ReplyKind.BOXES):
             text = f"{text} {self._box_request(question)}".strip()
         return Ask(text, region=region, max_tokens=_MAX_TOKENS.get(question.task, _FEW_TOKENS))
 

@@ -88,7 +88,10 @@ class Lineup:
         declared = self.dialect or getattr(self.model, "box_dialect", "")
         if not declared and isinstance(self.model, str):
             config = _model_file(self.model, "config.json")
-            declared = config.get("box_dialect") or _DIALECT_OF_MODEL_TYPE.get(config.get("model_type", ""))
+            tuned = config["model"].get("box_scale") if "lookdown_recipe" in config else None
+            declared = (
+                tuned or config.get("box_dialect") or _DIALECT_OF_MODEL_TYPE.get(config.get("model_type", ""))
+            )
             if declared == "qwen2.5-vl":
                 sizes = _model_file(self.model, "preprocessor_config.json")
                 most = sizes.get("max_pixels") or sizes.get("size", {}).get("longest_edge")

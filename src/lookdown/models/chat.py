@@ -27,8 +27,15 @@ class Chat:
 
     def text(self, prompt: Prompt) -> str:
         turns = [*(text for turn in prompt.history for text in turn), prompt.text]
-        # A marker that the user typed must stay text, or it would end the turn or ask for a second image.
-        return self._render([self._markers.sub(lambda m: f"{m[0][0]} {m[0][1:]}", text) for text in turns])
+        return self._render(list(map(self.as_text, turns)))
+
+    def as_text(self, typed: str) -> str:
+        """A marker that the user typed must stay text, or it would end the turn or ask for a second image."""
+        return self._markers.sub(lambda marker: f"{marker[0][0]} {marker[0][1:]}", typed)
+
+    def end_of_reply(self, stops: frozenset[int]) -> int:
+        """Which of `stops` the template closes a reply with."""
+        return next((token for token in self._closing if token in stops), self.tokenizer.eos_token_id)
 
     def inputs(self, image: Image.Image, prompts: Sequence[Prompt]) -> Any:
         return self.processor(
@@ -88,6 +95,11 @@ class Chat:
     @cached_property
     def _head_end(self) -> str:
         return self._markers.findall(self._head)[-1]
+
+    @cached_property
+    def _closing(self) -> list[int]:
+        after = self._render([PROBE.text, _OTHER_PROBE.text]).rpartition(_OTHER_PROBE.text)[2]
+        return self.tokenizer(after, add_special_tokens=False)["input_ids"]
 
     @cached_property
     def _needs_start(self) -> bool:

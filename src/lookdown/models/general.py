@@ -2,9 +2,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import transformers as hf
 from PIL import Image
 from transformers import GenerationConfig, LogitsProcessorList
 
+from lookdown.core.errors import LookdownError
 from lookdown.core.prompts import Prompt
 from lookdown.models import kernels
 from lookdown.models.chat import Chat
@@ -12,15 +14,16 @@ from lookdown.models.decoding import TokenModel, Tokens, stop_tokens
 from lookdown.models.hardware import Hardware
 from lookdown.models.packing import PackedDecoder, can_pack
 from lookdown.models.plain import PlainDecoder, Steer
+from lookdown.models.pretrained import fetch, fetch_weights
 
 DEFAULT_SIDE = 1024
 SMALL = 1_000_000_000
 
 
 class GeneralModel(TokenModel):
-    """Any transformers image-text-to-text model. With `tuned` off it runs as transformers ships it."""
+    """Any transformers image-text-to-text model. With `fast` off it runs as transformers ships it."""
 
-    def __init__(self, name: str, model: Any, processor: Any, hardware: Hardware, tuned: bool = True) -> None:
+    def __init__(self, name: str, model: Any, processor: Any, hardware: Hardware, fast: bool = True) -> None:
         self.name, self.model = name, model.to(hardware.device)
         self.input_side = _use_one_crop(processor) or DEFAULT_SIDE
         if model.config.model_type == "llava" and hasattr(processor.image_processor, "pad_to_square"):
@@ -35,14 +38,26 @@ class GeneralModel(TokenModel):
             eos_token_id=sorted(stop_tokens(given) | {self.chat.tokenizer.eos_token_id} - {None}),
             pad_token_id=self.chat.tokenizer.pad_token_id,
         )
-        packable = can_pack(model.config) and self.chat.image_comes_first
-        self.judges_choices_singly = packable and model.num_parameters() < SMALL
-        if tuned and packable:
-            if kernels.available(hardware):
-                _speed_up(model, hardware.dtype)
-            self.decoder = PackedDecoder(model, self.chat)
-        else:
-            self.decoder = PlainDecoder(self._generate, stop_tokens(model.generation_config))
+        self.packable, self._hardware = can_pack(model.config) and self.chat.image_comes_first, hardware
+        self.judges_choices_singly = self.packable and model.num_parameters() < SMALL
+        self.decoder = PlainDecoder(self._generate, stop_tokens(model.generation_config))
+        if fast:
+            self.speed_up()
+
+    def use_packing(self) -> None:
+        if self.packable:
+            self.decoder = PackedDecoder(self.model, self.chat)
+
+    def speed_up(self) -> None:
+        """Its weights can be neither trained nor saved after this."""
+        if self.packable and kernels.available(self._hardware):
+            _use_kernels(self.model, self._hardware.dtype)
+        self.use_packing()
+
+    def whole_reply(self, text: str) -> Tokens:
+        """With the token that ends it, as the model should learn to write it."""
+        stop = self.chat.end_of_reply(stop_tokens(self.model.generation_config))
+        return (*self.reply_tokens(self.chat.as_text(text)), stop)
 
     def reply_tokens(self, text: str) -> Tokens:
         return self._reply_start + self.chat.reply_tokens(text)
@@ -53,6 +68,15 @@ class GeneralModel(TokenModel):
     def _generate(self, image: Image.Image, prompts: Sequence[Prompt], steer: Steer, limit: int) -> None:
         inputs = self.chat.inputs(image, prompts).to(self.model.device, dtype=self.model.dtype)
         self.model.generate(**inputs, logits_processor=LogitsProcessorList([steer]), max_new_tokens=limit)
+
+
+def fetch_general(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
+    """The model and its processor."""
+    config = fetch(hf.AutoConfig.from_pretrained, name)
+    if type(config) not in hf.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        raise LookdownError(f"model {name}: a {config.model_type} model cannot answer questions about images")
+    model = fetch_weights(hf.AutoModelForImageTextToText, name, dtype)
+    return model, fetch(hf.AutoProcessor.from_pretrained, name)
 
 
 def _use_one_crop(processor: Any) -> int | None:
@@ -66,7 +90,7 @@ def _use_one_crop(processor: Any) -> int | None:
     return side
 
 
-def _speed_up(model: Any, dtype: torch.dtype) -> None:
+def _use_kernels(model: Any, dtype: torch.dtype) -> None:
     # In bfloat16 a small language model changes 3% of its answers; its image encoder changes almost none.
     # A large one would not fit in float32, so only its sums and its logits are.
     language_dtype = torch.float32 if model.num_parameters() < SMALL else dtype
@@ -74,6 +98,5 @@ def _speed_up(model: Any, dtype: torch.dtype) -> None:
     kernels.pack_linears(model.get_decoder(), language_dtype)
     kernels.pack_linears(model, dtype)
     model.get_decoder().float()
-    for part in (model.config.vision_config, model.config.text_config):
-        if part._attn_implementation == "sdpa":
-            part._attn_implementation = kernels.ATTENTION
+    kernels.use_own_attention(model.config.vision_config)
+    kernels.use_own_attention(model.config.text_config)

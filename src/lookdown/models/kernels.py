@@ -1,4 +1,4 @@
-"""Swaps a model's layers for faster equivalents on x86 processors. For inference only."""
+"""Swaps a model's layers for faster equivalents on x86 processors."""
 
 import ctypes
 import platform
@@ -85,7 +85,9 @@ def _attention(
     scale, pairs = options.get("scaling") or query.shape[-1] ** -0.5, query.shape[2] * key.shape[2]
     if unusual_mask or len(query) > 1:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
-    if not _FEW_PAIRS < pairs < _TOO_MANY_PAIRS:
+    if torch.is_autocast_enabled("cpu") and attention_mask is not None and pairs < _TOO_MANY_PAIRS:
+        return _attention_to_train(query * scale, key, value, attention_mask), None
+    if query.requires_grad or not _FEW_PAIRS < pairs < _TOO_MANY_PAIRS:
         mixed = scaled_dot_product_attention(query, key, value, attention_mask, scale=scale, enable_gqa=True)
         return mixed.transpose(1, 2).contiguous(), None
     groups = (query[0] * scale).contiguous().unflatten(0, (key.shape[1], -1))  # the heads that share a key
@@ -98,12 +100,25 @@ def _attention(
     return torch.cat(heads, dim=1)[None], None
 
 
+def _attention_to_train(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+    """In bfloat16, plain products and their gradients take a third of the time of torch's fused kernel."""
+    heads, rows = query.shape[1:3]
+    scores = (query.reshape(key.shape[1], -1, key.shape[-1]) @ key[0].mT).view(heads, rows, -1)
+    weights = (scores + mask[0].to(scores.dtype)).softmax(-1).view(key.shape[1], -1, key.shape[2])
+    return (weights @ value[0]).view(1, heads, rows, -1).transpose(1, 2).contiguous()
+
+
 def _product(rows: Tensor, others: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(rows, others, None, "none", [], "")
 
 
 AttentionInterface.register(ATTENTION, _attention)
 AttentionMaskInterface.register(ATTENTION, sdpa_mask)
+
+
+def use_own_attention(config: Any) -> None:
+    if config._attn_implementation == "sdpa":
+        config._attn_implementation = ATTENTION
 
 
 class PackedConv(nn.Module):

@@ -37,20 +37,15 @@ def load_model(name: str, precision: str | None = None) -> Model:
     import transformers as hf
 
     from lookdown.models.blip import BlipModel
-    from lookdown.models.general import GeneralModel
+    from lookdown.models.general import GeneralModel, fetch_general
     from lookdown.models.hardware import choose_hardware
     from lookdown.models.pretrained import fetch, fetch_weights
 
     config, hardware = fetch(hf.AutoConfig.from_pretrained, name), choose_hardware(precision)
-    is_blip = "BlipForQuestionAnswering" in (config.architectures or ())
-    if not is_blip and type(config) not in hf.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
-        raise LookdownError(f"model {name}: a {config.model_type} model cannot answer questions about images")
-    kind = hf.BlipForQuestionAnswering if is_blip else hf.AutoModelForImageTextToText
-    model, processor = (
-        fetch_weights(kind, name, hardware.dtype),
-        fetch(hf.AutoProcessor.from_pretrained, name),
-    )
-    return (BlipModel if is_blip else GeneralModel)(name, model, processor, hardware)
+    if "BlipForQuestionAnswering" in (config.architectures or ()):
+        model = fetch_weights(hf.BlipForQuestionAnswering, name, hardware.dtype)
+        return BlipModel(name, model, fetch(hf.AutoProcessor.from_pretrained, name), hardware)
+    return GeneralModel(name, *fetch_general(name, hardware.dtype), hardware)
 
 
 def load_detector(name: str, precision: str | None = None) -> Detector:

@@ -45,10 +45,10 @@ class FrozenLinear(nn.Module):
 
 
 def speed_up_frozen(root: nn.Module, hardware: Hardware, training: bool) -> None:
-    """Swap every linear layer under `root`, all of which must be frozen."""
+    """Swap every linear layer under `root` that is frozen."""
     if not kernels.available(hardware):
         return
     for parent in list(root.modules()):
         for name, child in parent.named_children():
-            if type(child) is nn.Linear:
+            if type(child) is nn.Linear and not child.weight.requires_grad:
                 setattr(parent, name, FrozenLinear(child, product_precision(hardware), training))

@@ -18,7 +18,7 @@ from lookdown.core.errors import LookdownError, first_line
 def fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
     """Call a `from_pretrained`. What is on disk is used without asking the network."""
     options["trust_remote_code"] = False
-    with _quiet():
+    with quietly():
         with suppress(OSError, ValueError, ImportError, SafetensorError):
             return load(name, local_files_only=True, **options)
         if not Path(name).is_dir():
@@ -41,7 +41,7 @@ def fetch_weights(model_class: Any, name: str, dtype: torch.dtype) -> Any:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))

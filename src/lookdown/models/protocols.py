@@ -14,6 +14,8 @@ class Model(Protocol):
     It may also have:
     - `specialist: bool` (False): it picks among the answers that it was trained on. It gets each question
       exactly as asked, and its reply is passed on as it is.
+    - `writes: bool` (False): although a specialist, it writes freely, and so can be asked to think again.
+    - `box_scale: str` (""): the scale of the boxes that a specialist writes.
     - `sure_from: float` (0.7): the confidence below which a specialist's reply is unsure.
     - `judges_choices_singly: bool` (False): it does better with a yes/no question for each choice.
     """
@@ -23,6 +25,14 @@ class Model(Protocol):
     """The longest side, in pixels, that is worth showing it."""
 
     def answer(self, image: Image.Image, prompts: Sequence[Prompt]) -> list[Reply]: ...
+
+
+def is_specialist(model: Model | None) -> bool:
+    return getattr(model, "specialist", False)
+
+
+def can_write(model: Model) -> bool:
+    return getattr(model, "writes", not is_specialist(model))
 
 
 @dataclass(frozen=True, slots=True)
