@@ -60,3 +60,16 @@ def test_the_dictionary_points_one_way_and_can_be_extended():
     assert not categories.is_a("vehicle", "car")
     assert categories.knows("vehicles")
     assert not categories.knows("json")
+
+
+@given(st.lists(st.tuples(*[st.floats(-1e6, 1e6)] * 4), max_size=5))
+def test_exact_boxes_come_back_to_a_hundredth_of_a_pixel(boxes):
+    assert read_boxes(write_exact_boxes(boxes)) == [pytest.approx(box, abs=0.00501) for box in boxes]
+
+
+@given(st.tuples(*[st.integers(0, 49)] * 2, *[st.integers(50, 100)] * 2), st.integers(101, 50_000))
+def test_hundredths_survive_a_finer_scale(box, width):
+    text = f"Is {write_exact_boxes([box])} red?"
+    for finer in ("thousandths", "pixels"):
+        there = rescale_boxes(text, "hundredths", finer, width, 3000)
+        assert rescale_boxes(there, finer, "hundredths", width, 3000) == text

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -229,3 +230,14 @@ def test_every_caption_from_a_served_model_is_up_for_review(flights):
     ]
     assert captions == [("Traffic seen from above.", True)] * 30
     assert 20 <= len(review) - 30 < 25
+
+
+def test_the_summary_names_a_label_file_without_an_image(folder):
+    row = "20 10 60 10 60 30 20 30 small-vehicle 0\n"
+    for name, header in [("a.png", "imagesource:GoogleEarth\ngsd:0.25\n"), ("b.jpg", ""), ("c.TIF", "")]:
+        folder.image(f"images/{name}")
+        folder.text(f"labelTxt/{name[0]}.txt", header + row)
+    folder.text("labelTxt/d.txt", row)
+    run = lookdown(folder.root, "-o", folder.output, "--split=1,0,0", "--tasks=count")
+    assert re.search(r"train +3 .*Objects: 3\..*Labels with no image: 1\.", run.stdout, re.DOTALL)
+    assert "label with no image: survey/labelTxt/d.txt" in run.stderr

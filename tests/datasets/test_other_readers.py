@@ -262,3 +262,16 @@ def test_a_spreadsheet_error_is_a_broken_record_and_not_a_comment(folder):
     folder.image("a.jpg")
     folder.text("a.txt", "# by hand\n1,1,9,9,1,4,0,0\n#DIV/0!,1,9,9,1,4,0,0\n")
     assert [problem.where for problem in folder.read().log.skipped] == ["line 3"]
+
+
+@pytest.mark.parametrize("broken", ["?,3,90,10,40,20,1,1,3", "1,3,1,100,10,40,20,1,1,3"])
+def test_a_track_row_that_cannot_be_placed_spoils_the_counts(folder, broken):
+    folder.image("M01/img000001.jpg")
+    folder.text("M01_gt_whole.txt", f"frame,id,x,y\n1,1,20,10,40,20,1,1,1\n{broken}\n")
+    folder.text("M01_attr.txt", "Attributes\n0,1,0,0,1,0,0,1,0,0\n")
+    [frame] = folder.read().annotations
+    assert ([found.label for found in frame.objects], frame.uncounted, frame.lighting) == (
+        ["car"],
+        ("*",),
+        "night",
+    )

@@ -69,3 +69,12 @@ def test_boxes_in_another_dialect_are_not_guessed_at():
     assert DIALECTS["hundredths"].read("[10, 10, 50, 50]", SIZE) == []
     with pytest.raises(LookdownError, match="there are pixels, hundredths"):
         dialect_named("qwen")
+
+
+@given(
+    st.sampled_from(list(DIALECTS.values())), st.lists(st.integers(0, 500), max_size=5), st.text("ab ,.\n1")
+)
+def test_boxes_among_words_are_all_found_in_order_and_a_cut_off_one_is_not(dialect, lefts, between):
+    written = [dialect.write(Box(left, 100, left + 90, 300), (640, 480)) for left in [*lefts, 0]]
+    reply = f" {between} ".join([*written[:-1], written[-1][: len(written[-1]) // 2]])
+    assert [box.x1 for box in dialect.read(reply, (640, 480))] == pytest.approx(lefts, abs=3.21)

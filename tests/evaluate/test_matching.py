@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from num2words import num2words
 
 from lookdown.core.categories import Categories
 from lookdown.core.matching import pick_choice, stated_number, words
@@ -87,3 +88,18 @@ def test_any_answer_matches_itself_and_not_an_empty_reply(text):
     assert JUDGE.accepts(text, text) == bool(text.strip())
     assert not JUDGE.accepts("", text)
     assert all(words(text))
+
+
+@given(st.integers(0, 999_999), st.sampled_from(["{}", "There are {} cars.", "{}!"]))
+def test_a_spelt_number_is_its_digits(number, wording):
+    assert stated_number(wording.format(num2words(number))) == number
+
+
+@given(
+    st.lists(st.sampled_from(ANSWERS), min_size=2, unique=True),
+    st.text(),
+    st.sampled_from(["{}", "It is {}."]),
+)
+def test_a_reply_picks_the_choice_that_it_names_and_never_another_text(choices, noise, wording):
+    assert [pick_choice(wording.format(choice.upper()), choices) for choice in choices] == choices
+    assert pick_choice(noise, choices) in (*choices, None)

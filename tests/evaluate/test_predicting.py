@@ -103,10 +103,10 @@ def test_a_detector_alone_counts_detects_and_grounds(tmp_path):
     data = write_questions(tmp_path / "questions.jsonl", [one | shared for one in questions])
     scores = lookdown.eval(data, tmp_path / "run", detector=FourCars())
     tasks = scores["by_task"]
-    assert [tasks[name]["accuracy"] for name in ("count", "grounding", "vqa")] == [100, 100, 0]
+    assert [tasks[name]["accuracy"] for name in ("count", "grounding")] == [100, 100]
     # The third car scores too little to be counted, but average precision sees it.
     assert (tasks["detection"]["ap50"], tasks["detection"]["recall"]) == pytest.approx((100, 200 / 3))
-    assert scores["failed"] == 1
+    assert (scores["failed"], scores["beyond_detector"]) == (0, 1)
 
 
 def test_a_region_is_written_in_the_models_dialect_or_cropped(tmp_path):

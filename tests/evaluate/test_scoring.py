@@ -241,3 +241,20 @@ def test_the_true_answers_of_rsvqa_score_100_beside_the_blind_guess(data, tmp_pa
     assert scores["questions_by_type"] == {"comp": 4002, "count": 2947, "presence": 2955, "rural_urban": 100}
     assert scores["overall"] == 100 and 60 < scores["blind"]["overall"] < 85
     assert "published" in (tmp_path / "run" / "report.html").read_text()
+
+
+def test_a_run_forgives_spelling_names_its_rule_and_keeps_the_replies_as_they_were(tmp_path):
+    right = [("yes", "Yes."), ("yes", "It is, yes"), ("3", "three")]
+    pairs = [*right, ("no", "north"), ("no", ""), ("3", "13")]
+    questions = [{"answer": truth, "type": str(number)} for number, (truth, _) in enumerate(pairs)]
+    scores = run_on(tmp_path, questions, [reply for _, reply in pairs])
+    assert list(scores["by_type"].values()) == [100, 100, 100, 0, 0, 0]
+    assert "Matching rule lookdown-1" in (tmp_path / "run" / "report.html").read_text()
+    kept = read_lines(tmp_path / "run" / "predictions.jsonl")
+    assert [line["answer"] for line in kept] == [reply for _, reply in pairs]
+
+
+def test_a_box_with_null_for_its_label_is_still_a_box(tmp_path):
+    question = {"task": "grounding", "answer": "{<10><20><30><40>}", "box_scale": "pixels"}
+    reply = {"boxes": [{"box": [10, 20, 30, 40], "label": None, "score": float("nan")}]}
+    assert run_on(tmp_path, [question], [reply])["by_task"]["grounding"]["accuracy"] == 100

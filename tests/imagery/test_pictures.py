@@ -1,13 +1,19 @@
+import warnings
+
 import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
-from doubles import GROUND, scene, write_raster
+from doubles import GROUND, StubDetector, scene, write_raster
+from hypothesis import given
+from hypothesis import strategies as st
+from photos import drone_photo
 from PIL import Image, ImageOps
 from rasterio.enums import ColorInterp
 
-from lookdown import Box, LookdownError
+from lookdown import Box, LookdownError, detect
 from lookdown.imagery import list_pictures, open_picture, picture_size
+from lookdown.imagery.drawing import outline
 
 RED = (255, 0, 0)
 
@@ -176,3 +182,62 @@ def test_real_geotiffs_are_neither_dark_nor_washed_out(data):
         shown = pixels(path)[validity(path)]
         assert 50 < shown.mean() < 190, path.name
         assert shown.std() > 20, path.name
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_any_window_is_that_part_of_the_whole(tmp_path, suffix):
+    whole = np.random.default_rng(0).integers(0, 256, (40, 60, 3), dtype=np.uint8)
+    Image.fromarray(whole).save(path := tmp_path / f"a.{suffix}")
+
+    @given(st.floats(-9, 59), st.floats(-9, 39), st.floats(10, 70), st.floats(10, 70))
+    def check(x, y, width, height):
+        region = Box(x, y, x + width, y + height)
+        x1, y1, x2, y2 = map(int, picture.clip(region))
+        assert region.within(Box(x1, y1, x2, y2)) == region.within(picture.bounds)
+        assert np.array_equal(picture.read(region).image, whole[y1:y2, x1:x2])
+
+    with open_picture(path) as picture:
+        check()
+
+
+def test_a_turned_photo_has_the_same_boxes_alone_among_others_and_in_memory(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for name in ("a.jpg", "b.jpg"):
+        scene((60, 40), red=[(0, 0, 16, 16)]).save(tmp_path / name, exif=exif, quality=100, subsampling=0)
+    with Image.open(tmp_path / "a.jpg") as opened:
+        sources = (tmp_path / "a.jpg", tmp_path, opened)
+        found = [one for source in sources for one in detect(source, model=None, detector=StubDetector())]
+    assert [[one.box for one in result.boxes] for result in found] == [[(24, 0, 40, 16)]] * 4
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_a_picture_with_a_spoilt_byte_is_shown_or_named_in_one_line(tmp_path, suffix):
+    path, image = tmp_path / f"a.{suffix}", scene((32, 24), red=[(2, 2, 9, 9)])
+    whole = (write_raster if suffix == "tif" else drone_photo)(path, image).read_bytes()
+
+    @given(st.integers(0, min(len(whole), 700) - 1), st.integers(0, 127))
+    def check(place, byte):
+        path.write_bytes(whole[:place] + bytes([byte]) + whole[place + 1 :])
+        try:
+            with warnings.catch_warnings(action="ignore"), open_picture(path) as picture:
+                assert picture.view(Box(0, 0, 32, 24)).mode == "RGB"
+        except LookdownError as error:
+            assert str(error).startswith(str(path)) and "\n" not in str(error)
+
+    check()
+
+
+def test_a_photo_whose_xmp_is_broken_keeps_its_pixels_and_its_position(tmp_path):
+    path = drone_photo(tmp_path / "a.jpg", scene((32, 24)), Remark="R&D")
+    with open_picture(path) as picture:
+        assert (picture.view().size, picture.flight.latitude, picture.flight.altitude) == (
+            (32, 24),
+            46.5,
+            None,
+        )
+
+
+def test_a_box_that_ends_far_off_the_picture_is_drawn_as_far_as_it_shows():
+    outline(image := scene((40, 30)), (10, 10, 1e30, 1e30), "red", 1)
+    assert [image.getpixel(spot) for spot in [(39, 9), (9, 29), (39, 29)]] == [RED, RED, GROUND]

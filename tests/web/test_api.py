@@ -108,7 +108,8 @@ def test_closing_the_connection_cancels_a_scan(serve, stream):
     body = {"image": client.upload(noise), "question": "How many cars?", "stream": stream}
     if stream:
         with client.stream("POST", "/v1/ask", json=body) as response:
-            assert next(events(response))["progress"] == {"what": "Scanning", "done": 1, "total": 400}
+            progress = next(events(response))["progress"]
+            assert (progress["what"], progress["done"]) == ("Scanning", 1) and progress["total"] >= 400
     else:
         with pytest.raises(Exception, match="timed out"):
             client.post("/v1/ask", json=body, timeout=0.5)

@@ -1,5 +1,6 @@
 """Checks what callers pass as questions and regions."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import read_text
+from lookdown.core.files import MAX_TYPED_BYTES, read_text
 
 MAX_QUESTION = 4000
 MAX_CHOICES = 1000
@@ -41,7 +42,8 @@ def as_box(region: Region | None) -> Box | None:
 
 
 def read_questions(path: Path) -> list[str]:
-    lines = [" ".join(line.split()) for line in read_text(path).splitlines()]
+    text = unicodedata.normalize("NFC", read_text(path, MAX_TYPED_BYTES))
+    lines = [" ".join(line.split()) for line in text.splitlines()]
     questions = [line for line in lines if line and not line.startswith("#")]
     if not questions:
         raise LookdownError(f"{path}: the file holds no questions")

@@ -107,52 +107,25 @@ class Counter:
         there = [found for found in scan.detections if area.contains(*found.box.centre)]
         picked = {found for kind in subject.kinds for found in self._of_kind(kind, there)}
         result = tally(self.detector, [found for found in there if found in picked], scan.lower_bound)
-        unhandled, doubts = list(subject.unhandled), []
-        colours = [kind.colour for kind in subject.kinds if kind.colour]
-        if colours and self._general() is None:
-            unhandled += colours
-        elif colours:
-            looked_at = [self._colours[f] for f in there if f in self._colours and f.label in subject.labels]
-            chances = [
-                sum(reply.probabilities.get(colour, 0) for colour in set(colours)) for reply in looked_at
-            ]
-            if unclear := sum(0.2 < chance < SURE for chance in chances) + sum(
-                bool(r.error) for r in looked_at
-            ):
-                doubts.append(f"The colour of {unclear} could not be told for sure.")
-        if unhandled:
-            words, labels = ", ".join(f"'{text}'" for text in unhandled), ", ".join(sorted(subject.labels))
-            doubts.append(f"Not applied: {words}. The boxes are those of every {labels}.")
-        return doubted(result, [*doubts, *too_coarse(self._picture, self._region, self.detector)])
+        coarse = too_coarse(self._picture, self._region, self.detector)
+        return doubted(result, [*self._unclear_colours(subject, there), *self._not_applied(subject), *coarse])
 
     def count(self, subject: Subject) -> Tally:
         result = self.find(subject)
         if (model := self.checker()) is None:
             return unchecked(result, self.detector)
-        seen = self._scan(subject.labels).detections
-        counted = {found for found in seen if found.label in subject.labels and self._counts(found)}
-        hints = [found for found in seen if found not in counted]
-        area = self._picture.clip(self._area(subject))
-        missed = second_opinion.look_for_more(model, self._picture, area, subject.name, [*counted], hints)
-        doubts, confidence, names = list(result.doubts), result.confidence, plural(subject.name)
+        missed = self._look_for_more(model, subject)
         if missed.score > 0.5:
-            doubts.insert(0, f"The general model sees {names} that have no box.")
+            doubt = f"The general model sees {plural(subject.name)} that have no box."
+            result = replace(result, doubts=(doubt, *result.doubts))
         elif result.boxes:
-            real = second_opinion.chance_real(model, self._picture, result.boxes[-1], subject.name)
-            confidence *= 1 - SECOND_OPINION * (1 - real)
-            if real < 0.5:
-                doubts.append(f"The general model does not take all of the boxes for {names}.")
-        elif missed.score > CLEARLY_NONE or not second_opinion.sees_well(model, self._picture, area):
-            doubts.append(f"Both models can overlook {names} in a picture like this one.")
-            confidence = min(confidence, 0.5)
-        elif result.weak and not result.caveats and not result.lower_bound:
-            real = self.chance_any_is_real(result.weak, subject.name) or 0
-            if real < 0.5:  # nothing was found, and what nearly was is something else
-                doubts, confidence = [], 1 - real * result.weak[0].score
-        confidence *= 1 - SECOND_OPINION * missed.score
-        if confidence < SURE and not doubts:
-            doubts.append("The general model does not fully bear the count out.")
-        return replace(result, confidence=confidence, doubts=tuple(doubts), missed=missed)
+            result = self._check_weakest_box(model, subject, result)
+        else:
+            result = self._check_zero(model, subject, result, missed.score)
+        result = replace(result, confidence=result.confidence * (1 - SECOND_OPINION * missed.score))
+        if result.confidence < SURE and not result.doubts:
+            result = replace(result, doubts=("The general model does not fully bear the count out.",))
+        return replace(result, missed=missed)
 
     def chance_any_is_real(self, boxes: Sequence[Detection], name: str) -> float | None:
         """Judged on the best few; None if there is no general model to ask."""
@@ -167,6 +140,44 @@ class Counter:
 
     def checker(self) -> Model | None:
         return None if self.detector.aerial else self._general()
+
+    def _unclear_colours(self, subject: Subject, there: Sequence[Detection]) -> list[str]:
+        if not (colours := {kind.colour for kind in subject.kinds if kind.colour}):
+            return []
+        replies = [self._colours[f] for f in there if f in self._colours and f.label in subject.labels]
+        chances = [sum(reply.probabilities.get(colour, 0) for colour in colours) for reply in replies]
+        unclear = sum(0.2 < chance < SURE for chance in chances) + sum(bool(reply.error) for reply in replies)
+        return [f"The colour of {unclear} could not be told for sure."] if unclear else []
+
+    def _not_applied(self, subject: Subject) -> list[str]:
+        colours = [kind.colour for kind in subject.kinds if kind.colour and self._general() is None]
+        words = ", ".join(f"'{text}'" for text in (*subject.unhandled, *colours))
+        labels = ", ".join(sorted(subject.labels))
+        return [f"Not applied: {words}. The boxes are those of every {labels}."] if words else []
+
+    def _look_for_more(self, model: Model, subject: Subject) -> Detection:
+        seen = self._scan(subject.labels).detections
+        counted = {found for found in seen if found.label in subject.labels and self._counts(found)}
+        hints = [found for found in seen if found not in counted]
+        area = self._picture.clip(self._area(subject))
+        return second_opinion.look_for_more(model, self._picture, area, subject.name, [*counted], hints)
+
+    def _check_weakest_box(self, model: Model, subject: Subject, result: Tally) -> Tally:
+        real = second_opinion.chance_real(model, self._picture, result.boxes[-1], subject.name)
+        doubt = f"The general model does not take all of the boxes for {plural(subject.name)}."
+        confidence = result.confidence * (1 - SECOND_OPINION * (1 - real))
+        return replace(result, confidence=confidence, doubts=result.doubts + (doubt,) * (real < 0.5))
+
+    def _check_zero(self, model: Model, subject: Subject, result: Tally, chance_of_one: float) -> Tally:
+        area = self._picture.clip(self._area(subject))
+        if chance_of_one > CLEARLY_NONE or not second_opinion.sees_well(model, self._picture, area):
+            doubt = f"Both models can overlook {plural(subject.name)} in a picture like this one."
+            return replace(result, confidence=min(result.confidence, 0.5), doubts=(*result.doubts, doubt))
+        if result.weak and not result.caveats and not result.lower_bound:
+            real = self.chance_any_is_real(result.weak, subject.name) or 0
+            if real < 0.5:  # what nearly counted is something else
+                return replace(result, confidence=1 - real * result.weak[0].score, doubts=())
+        return result
 
     def _area(self, subject: Subject) -> Box:
         (x, y, _, _), width, height = self._region, self._region.width, self._region.height

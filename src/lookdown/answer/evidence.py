@@ -14,11 +14,6 @@ from lookdown.core.boxes import Box, Detection
 from lookdown.core.categories import plural
 
 _HOLDS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
-_PLACES = (
-    ("top left", "top", "top right"),
-    ("left", "centre", "right"),
-    ("bottom left", "bottom", "bottom right"),
-)
 DISPROVED = 0.2
 """A find is overruled only if the general model gives it less than this."""
 
@@ -108,9 +103,5 @@ def _some(count: int, name: str) -> str:
 
 
 def _places(boxes: Sequence[Detection], region: Box) -> str:
-    def place(box: Box) -> str:
-        x, y = box.centre
-        return _PLACES[int(3 * (y - region.y1) / region.height)][int(3 * (x - region.x1) / region.width)]
-
-    counts = collections.Counter(place(found.box) for found in boxes)
+    counts = collections.Counter(found.box.place_in(region) for found in boxes)
     return ", ".join(f"{count} at the {where}" for where, count in counts.most_common()) or "none found"

@@ -5,7 +5,7 @@ import typer
 
 from lookdown.cli import ask, build, evaluate, serve, train
 from lookdown.cli.console import say
-from lookdown.core.errors import LookdownError
+from lookdown.core.errors import LookdownError, first_line
 
 app = typer.Typer(
     help="Ask plain questions about satellite, aerial and drone imagery.",
@@ -23,5 +23,14 @@ def main() -> None:
     try:
         app(prog_name="lookdown")
     except LookdownError as error:
-        say(f"error: {error}")
-        sys.exit(1)
+        _fail(str(error))
+    except OSError as error:  # such as a full disk under standard output, or under a library's own files
+        cause = error.strerror or first_line(error)
+        _fail(f"{error.filename}: {cause}" if error.filename else cause)
+    except MemoryError:
+        _fail("there is not enough memory for this input")
+
+
+def _fail(cause: str) -> None:
+    say(f"error: {cause}")
+    sys.exit(1)

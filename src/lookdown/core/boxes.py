@@ -8,6 +8,12 @@ from numpy.typing import NDArray
 Corners = NDArray[np.float64]
 """Many boxes, one (x1, y1, x2, y2) a row."""
 
+_PLACES = (
+    ("top left", "top", "top right"),
+    ("left", "centre", "right"),
+    ("bottom left", "bottom", "bottom right"),
+)
+
 
 class Box(NamedTuple):
     """A rectangle in pixels of the full-size, upright image."""
@@ -42,6 +48,12 @@ class Box(NamedTuple):
         x2, y2 = min(self.x2, bounds.x2), min(self.y2, bounds.y2)
         return Box(x1, y1, x2, y2) if x1 < x2 and y1 < y2 else None
 
+    def place_in(self, bounds: "Box") -> str:
+        """In words, the ninth of `bounds` that its centre lies in."""
+        x, y = self.centre
+        row, column = int(3 * (y - bounds.y1) / bounds.height), int(3 * (x - bounds.x1) / bounds.width)
+        return _PLACES[min(row, 2)][min(column, 2)]
+
 
 @dataclass(frozen=True, slots=True)
 class Detection:
@@ -66,6 +78,12 @@ def intersections(first: Corners, second: Corners) -> NDArray[np.float64]:
     low = np.maximum(first[:, None, :2], second[None, :, :2])
     high = np.minimum(first[:, None, 2:], second[None, :, 2:])
     return np.clip(high - low, 0, None).prod(axis=-1)
+
+
+def in_ignored(boxes: Corners, ignored: Sequence[Box]) -> NDArray[np.bool_]:
+    """Which boxes lie at least half inside one of the regions."""
+    inside = intersections(boxes, corners(ignored)) / np.maximum(areas(boxes), 1e-9)[:, None]
+    return inside.max(axis=1, initial=0) >= 0.5
 
 
 def ious(first: Corners, second: Corners) -> NDArray[np.float64]:

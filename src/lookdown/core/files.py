@@ -1,18 +1,59 @@
+"""Reads files of a bounded size, and writes them whole or not at all."""
+
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from lookdown.core.errors import LookdownError
 
+Location = str | os.PathLike[str]
+MAX_DATA_BYTES = 4_000_000_000
+"""Of a file of labels, questions or predictions."""
+MAX_TYPED_BYTES = 10_000_000
+"""Of a file that a person writes, such as a list of questions or classes."""
+DRAFT_PREFIX = ".lookdown-part-"
 
-def read_text(path: Path) -> str:
+
+def as_paths(given: Location | Iterable[Location]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
+
+
+def size_in_words(size: int) -> str:
+    return f"{size / 1e9:g} GB" if size >= 1e9 else f"{size / 1e6:g} MB"
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        yield
     except UnicodeDecodeError:
         raise LookdownError(f"{path}: not UTF-8 text; save it again as UTF-8") from None
     except OSError as error:
         raise LookdownError(f"{path}: {error.strerror}") from None
+
+
+def read_bytes(path: Path, limit: int = MAX_DATA_BYTES) -> bytes:
+    with _reading(path), path.open("rb") as file:
+        size, received, parts = os.fstat(file.fileno()).st_size, 0, list[bytes]()
+        while max(size, received) <= limit:  # a pipe shows its size only as it is read
+            if not (part := file.read(max(size - received, 65536))):
+                return b"".join(parts)
+            parts.append(part)
+            received += len(part)
+    raise LookdownError(f"{path}: the file is past the limit of {size_in_words(limit)}")
+
+
+def read_text(path: Path, limit: int = MAX_DATA_BYTES) -> str:
+    with _reading(path):
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), encoding="utf-8-sig").read()
+
+
+def read_start(path: Path, characters: int) -> str:
+    """Enough to tell what a text file holds, however large it is."""
+    with _reading(path), path.open(encoding="utf-8-sig") as file:
+        return file.read(characters)
 
 
 def check_writable(path: Path) -> None:
@@ -24,18 +65,32 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk, or any other refusal of the system, becomes a message about `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise LookdownError(f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+def flush_to_disk(path: Path) -> None:
+    """Or a power cut soon after its rename could leave it empty."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft path that becomes `path` once the block ends well, so no half-written file is left."""
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
+    draft = path.with_name(f"{DRAFT_PREFIX}{os.getpid()}.{path.name}")
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
+            flush_to_disk(draft)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise LookdownError(f"{path}: cannot be written: {error.strerror or error}") from None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -10,7 +10,7 @@ from lookdown.core.boxes import Box
 BoxScale = Literal["pixels", "hundredths", "thousandths"]
 STEPS: dict[str, int | None] = {"pixels": None, "hundredths": 100, "thousandths": 1000}
 
-BOX_PATTERN = re.compile(r"\{" + r"\s*<\s*(-?\d+(?:\.\d+)?)\s*>" * 4 + r"\s*\}")
+BOX_PATTERN = re.compile(r"\{" + r"\s*<\s*(-?\d{1,9}(?:\.\d+)?)\s*>" * 4 + r"\s*\}")
 
 
 def write_boxes(boxes: Iterable[Sequence[float]], scale: str, width: float, height: float) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from lookdown.core.notation import BOX_PATTERN
 from lookdown.core.questions import Question
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.tasks import BOX_KINDS, TASKS
 
 _Key = tuple[str, ...]
 
@@ -23,7 +23,7 @@ class BlindGuess:
 
     def learn(self, question: Question) -> None:
         # The boxes of one image say nothing of another's, and there would be a million to remember.
-        if TASKS[question.task].reply not in (ReplyKind.BOX, ReplyKind.BOXES):
+        if TASKS[question.task].reply not in BOX_KINDS:
             self._answers[_key(question)][question.answer] += 1
             self._best.clear()
 

@@ -7,23 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from lookdown.core.errors import LookdownError
+from lookdown.core.files import Location, as_paths
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets import output as files
 from lookdown.datasets.annotations import SPLITS
 from lookdown.datasets.collection import Collection, collect, without_cycle_checks
+from lookdown.datasets.drafting import drafting
 from lookdown.datasets.generation import chosen_tasks, generate, relative_path
 from lookdown.datasets.log import Log
-from lookdown.datasets.manifest import EXPORTS, MANIFEST, REPORT, REVIEW, SKIPPED, Manifest
+from lookdown.datasets.manifest import EXPORTS, REPORT, REVIEW, SKIPPED, Manifest
 from lookdown.datasets.options import Options, require_known
-from lookdown.datasets.readers.classes import is_legend_file, read_categories
+from lookdown.datasets.readers.classes import read_categories
 from lookdown.datasets.report import render_report
 from lookdown.datasets.statistics import Statistics
 from lookdown.datasets.tasks.batch import Writer
-
-Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -78,10 +77,10 @@ def build(
     Each keyword is the option of `lookdown build` with the same name. `writer` is a language model, as a
     function from a prompt to its reply.
     """
-    paths, folder, exports = _paths(sources), Path(output), _names(export)
+    paths, folder, exports = as_paths(sources), Path(output), _names(export)
     options = Options(
         format=format,
-        images=tuple(map(str, _paths(images))),
+        images=tuple(map(str, as_paths(images))),
         classes=os.fspath(classes)
         if isinstance(classes, str | os.PathLike)
         else ",".join(classes or ()) or None,
@@ -89,7 +88,7 @@ def build(
         name_pattern=name_pattern,
         every=every,
         source_box_scale=source_box_scale,
-        split_shares=tuple(split),
+        split_shares=tuple(map(float, split)),
         split_by=split_by,
         keep_duplicates=keep_duplicates,
         tasks=_names(tasks),
@@ -100,8 +99,7 @@ def build(
     chosen_tasks(options)
     for name in exports:
         require_known("export", name, EXPORTS)
-    replaced = files.files_to_replace(folder, exports, paths, overwrite)
-    with files.drafting(folder, replaced) as draft:
+    with drafting(folder, lambda: files.files_to_replace(folder, exports, paths, overwrite)) as draft:
         collection = collect(paths, options, progress)
         statistics = _write_questions(collection, options, draft, folder, exports, writer, progress)
         if not statistics.questions:
@@ -111,13 +109,9 @@ def build(
         _write_records(draft, collection.log, statistics)
         page = render_report(collection, statistics, options)
         (draft / REPORT).write_bytes(page.encode())
-        manifest = _manifest(paths, options, dataset)
-        (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        manifest = Manifest(sources=list(map(str, paths)), options=options, questions=dataset.questions)
+        manifest.with_paths(lambda path: relative_path(Path(path).resolve(), folder.resolve())).write(draft)
     return dataset
-
-
-def _paths(given: Location | Iterable[Location]) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
 
 
 def _names(given: str | Sequence[str]) -> tuple[str, ...]:
@@ -178,14 +172,3 @@ def _summary(folder: Path, collection: Collection, statistics: Statistics) -> Da
         formats=collection.formats,
         log=collection.log,
     )
-
-
-def _manifest(sources: Sequence[Path], options: Options, dataset: Dataset) -> Manifest:
-    def relative(path: Location) -> str:
-        return relative_path(Path(path).resolve(), dataset.folder.resolve())
-
-    classes = (
-        relative(options.classes) if options.classes and is_legend_file(options.classes) else options.classes
-    )
-    portable = replace(options, images=tuple(map(relative, options.images)), classes=classes)
-    return Manifest(sources=list(map(relative, sources)), options=portable, questions=dataset.questions)

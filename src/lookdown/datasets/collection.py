@@ -45,9 +45,9 @@ def without_cycle_checks() -> Iterator[None]:
 @without_cycle_checks()
 def collect(paths: Sequence[Path], options: Options, progress: Progress = quiet) -> Collection:
     if options.format:
-        name = options.format.lower()
-        options = replace(options, format=FORMAT_ALIASES.get(name, name))
-        require_known("format", FORMAT_ALIASES.get(name, name), FORMATS)
+        name = FORMAT_ALIASES.get(options.format.lower(), options.format.lower())
+        require_known("format", name, FORMATS)
+        options = replace(options, format=name)
     pattern = NamePattern(options.name_pattern) if options.name_pattern else None
     collection = Collection([], {}, Log())
     for source in _sources(paths, options, collection.log):

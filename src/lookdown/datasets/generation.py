@@ -13,7 +13,7 @@ from lookdown.core.questions import IDENTIFIER_PATTERN, Question
 from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.collection import Collection
 from lookdown.datasets.options import Options, require_known
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.tasks import BOX_KINDS, TASKS
 from lookdown.datasets.tasks.batch import Batch, Scene, Vocabulary, Writer
 from lookdown.datasets.tasks.wordings import WORDINGS
 from lookdown.datasets.tasks.written import reworded
@@ -79,7 +79,7 @@ def relative_path(path: str | Path, base: Path) -> str:
 def adopt(question: Question, box_scale: str, width: int, height: int) -> None:
     """Give a source's own question its true boxes in pixels, and rewrite its text in `box_scale`."""
     if old := question.box_scale:
-        if TASKS[question.task].reply in (ReplyKind.BOX, ReplyKind.BOXES):
+        if TASKS[question.task].reply in BOX_KINDS:
             exact = write_exact_boxes(read_boxes(question.answer, old, width, height))
             question.boxes_text = question.boxes_text or exact
         elif not question.region_text:

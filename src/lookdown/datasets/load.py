@@ -8,19 +8,18 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from lookdown.core.categories import Categories
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import read_text
+from lookdown.core.files import as_paths, read_start, read_text
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.collection import Collection, collect, without_cycle_checks
+from lookdown.datasets.drafting import require_finished
 from lookdown.datasets.generation import adopt, generate
 from lookdown.datasets.log import Log
 from lookdown.datasets.manifest import read_manifest
 from lookdown.datasets.options import Options, require_known
-from lookdown.datasets.readers.classes import is_legend_file
 from lookdown.datasets.readers.questions import has_boxes, question_from, split_of
 from lookdown.datasets.readers.records import json_lines
 from lookdown.datasets.readers.source import Broken, Source
@@ -88,13 +87,8 @@ def load_annotations(data: Data, split: str | None = None) -> list[Annotation]:
     path = _existing(data)
     sources, options = [path], Options()
     if path.is_dir() and (manifest := read_manifest(path)):
-        options = manifest.options
-        sources = [path / source for source in manifest.sources]
-        classes = options.classes
-        classes = str(path / classes) if classes and is_legend_file(classes) else classes
-        options = replace(
-            options, images=tuple(str(path / extra) for extra in options.images), classes=classes
-        )
+        manifest = manifest.with_paths(lambda relative: str(path / relative))
+        sources, options = as_paths(manifest.sources), manifest.options
     return [
         annotation
         for annotation in collect(sources, options).annotations
@@ -105,12 +99,12 @@ def load_annotations(data: Data, split: str | None = None) -> list[Annotation]:
 def _existing(data: Data) -> Path:
     if not (path := Path(data)).exists():
         raise LookdownError(f"{path}: no such file or folder")
+    require_finished(path if path.is_dir() else path.parent)
     return path
 
 
 def _first_records(path: Path) -> list[tuple[str, object]]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return list(json_lines("".join(islice(file, 20))))
+    return list(islice(json_lines(read_start(path, 1_000_000)), 20))
 
 
 def _is_question_file(path: Path) -> bool:

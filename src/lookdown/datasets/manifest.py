@@ -1,9 +1,10 @@
 """The file that says what a built dataset is and how it was made."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import read_text
@@ -31,6 +32,16 @@ class Manifest(msgspec.Struct, kw_only=True):
     sources: list[str]
     options: Options
     questions: dict[str, int]
+
+    def with_paths(self, moved: Callable[[str], str]) -> "Manifest":
+        """The same, with each of its paths as `moved` gives it."""
+        options = self.options
+        classes = moved(options.classes_file) if options.classes_file else options.classes
+        options = replace(options, images=tuple(map(moved, options.images)), classes=classes)
+        return replace(self, sources=list(map(moved, self.sources)), options=options)
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
 
 
 def read_manifest(folder: Path) -> Manifest | None:

@@ -7,6 +7,7 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.notation import BoxScale
 
 SPLIT_UNITS = ("auto", "image", "sequence")
+LEGEND_SUFFIXES = (".json", ".yaml", ".yml", ".txt", ".csv", ".names")
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -36,6 +37,11 @@ class Options(Struct, frozen=True, kw_only=True):
         shares = self.split_shares
         if len(shares) != 3 or not all(0 <= share < 1e9 for share in shares) or not any(shares):
             raise LookdownError("--split takes the shares of train, val and test, such as 80,10,10")
+
+    @property
+    def classes_file(self) -> str | None:
+        """`classes`, if it names a file rather than the classes themselves."""
+        return self.classes if self.classes and self.classes.lower().endswith(LEGEND_SUFFIXES) else None
 
 
 def require_known(what: str, value: str, known: Iterable[str]) -> None:

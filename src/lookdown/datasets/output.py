@@ -1,10 +1,8 @@
-"""Writes a dataset's files, and puts them in place only once all are complete."""
+"""Which files of a folder a build may replace, and the writing of its question files."""
 
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +20,6 @@ def files_to_replace(
     folder: Path, exports: Sequence[str], sources: Sequence[Path], overwrite: bool
 ) -> list[str]:
     """Those of an earlier build, if the user allows it. Other files in the folder are never touched."""
-    if folder.exists() and not folder.is_dir():
-        raise LookdownError(f"{folder}: is a file; the dataset needs a folder")
     built_before = overwrite and (folder / MANIFEST).exists()
     names = BUILT_FILES if built_before else (*CORE_FILES, *export_files(exports))
     present = [name for name in names if os.path.lexists(folder / name)]
@@ -42,45 +38,6 @@ def _built_from_itself(folder: Path) -> bool:
     """An earlier build was written into its own source, so its files there are not input."""
     manifest = read_manifest(folder)
     return manifest is not None and "." in manifest.sources
-
-
-@contextmanager
-def drafting(folder: Path, replaced: Sequence[str]) -> Iterator[Path]:
-    """Yield an empty folder whose files move to `folder` if the block ends well, and vanish if not."""
-    target = folder.resolve()
-    nearest = next(path for path in (target, *target.parents) if path.exists())
-    try:
-        with tempfile.TemporaryDirectory(prefix=".lookdown-", dir=nearest) as scratch:
-            draft = Path(scratch, "new")
-            draft.mkdir()
-            yield draft
-            if target.exists():
-                _swap(draft, target, replaced, Path(scratch))
-            else:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                draft.rename(target)
-    except OSError as error:
-        raise LookdownError(f"{folder}: cannot be written: {error.strerror or error}") from None
-    except UnicodeEncodeError as error:
-        raise LookdownError(
-            f"{error.object[: error.end + 40][-120:]!a}: not valid Unicode; rename the file"
-        ) from None
-
-
-def _swap(draft: Path, target: Path, replaced: Sequence[str], aside: Path) -> None:
-    """The manifest leaves first and arrives last, so a folder that has one is whole."""
-    leaving = sorted(replaced, key=lambda name: name != MANIFEST)
-    arriving = sorted((path.name for path in draft.iterdir()), key=lambda name: name == MANIFEST)
-    moves = [(target / name, aside / name) for name in leaving] + [
-        (draft / name, target / name) for name in arriving
-    ]
-    with ExitStack() as undo:
-        for old, new in moves:
-            if os.path.lexists(new):
-                raise LookdownError(f"{new}: appeared during the build, and is not overwritten")
-            shutil.move(old, new)
-            undo.callback(shutil.move, new, old)
-        undo.pop_all()
 
 
 class SplitFiles:

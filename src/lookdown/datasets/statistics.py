@@ -8,14 +8,14 @@ from lookdown.core.bands import altitude_band, difficulty_band, size_band
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.blind import BlindGuess
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.tasks import SHORT_KINDS, TASKS
 
 GRID = 24
 """Cells along each side of the position heat map."""
 REVIEW_SHARE, REVIEW_LEAST = 0.006, 20
 """Of each task: the share that UAVBench checked, but enough to judge a small dataset."""
 
-_SHORT = {name for name, task in TASKS.items() if task.reply in (ReplyKind.LABEL, ReplyKind.NUMBER)}
+_SHORT = {name for name, task in TASKS.items() if task.reply in SHORT_KINDS}
 _ALWAYS_REVIEWED = ("caption", "detailed_caption", "region_caption", "region_vqa")
 
 

@@ -64,11 +64,11 @@ def breakdowns(sheet: Sheet, marks: Mapping[str, Marks], trained_on: Set[str]) -
     }
     once_each = np.ones(sheet.image_count)
     tables: dict[str, Any] = {name: {band: {} for band in order} for name, (_, order) in dimensions.items()}
-    for task, rows in sheet.tasks.items():
-        questions = [sheet.questions[row] for row in rows.tolist()]
+    for task, marked in marks.items():
+        questions = [sheet.questions[row] for row in sheet.tasks[task].tolist()]
         for name, (band_of, _) in dimensions.items():
             for band, some in rows_by(map(band_of, questions)).items():
                 if band:
-                    score = marks[task].statistics(some)[marks[task].headline](once_each)
+                    score = marked.statistics(some)[marked.headline](once_each)
                     tables[name][band][task] = {"score": score, "questions": len(some)}
     return {name: {band: row for band, row in table.items() if row} for name, table in tables.items()}

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
-
-Size = tuple[int, int]
+from lookdown.imagery.picture import Size
 
 _N = r"\s*(-?\d{1,9}(?:\.\d+)?)\s*"
 _BRACES = re.compile(rf"<{_N}>\s*<{_N}>\s*<{_N}>\s*<{_N}>(?:\s*\|\s*<{_N}>)?")

@@ -1,6 +1,6 @@
 """How far sets of images lie from each other, in the features of a frozen encoder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
 from pathlib import Path
@@ -11,6 +11,7 @@ from markupsafe import Markup
 from sklearn.manifold import TSNE
 
 from lookdown.core.errors import LookdownError
+from lookdown.core.progress import Progress
 from lookdown.evaluate import pages
 from lookdown.evaluate.metrics.distances import cosine_similarity, frechet_distance, unit_length
 from lookdown.evaluate.metrics.resampling import Floats
@@ -45,7 +46,7 @@ class ImageSet:
         _require_enough(folder, len(paths))
         return cls(folder, [paths[n] for n in np.random.default_rng(seed).permutation(len(paths))])
 
-    def encode(self, encoder: "ImageEncoder", count: int, progress: Callable[[str, int, int], None]) -> None:
+    def encode(self, encoder: "ImageEncoder", count: int, progress: Progress) -> None:
         batches = []
         while self.waiting and len(self.used) < count:
             views = []
@@ -53,7 +54,7 @@ class ImageSet:
                 path = self.waiting.pop()
                 try:
                     with open_picture(path) as picture:
-                        views.append(picture.view(side=_VIEW_SIDE).copy())
+                        views.append(picture.view(side=_VIEW_SIDE))
                     self.used.append(path)
                 except LookdownError as error:
                     self.skipped.append(str(error))

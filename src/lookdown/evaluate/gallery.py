@@ -8,11 +8,11 @@ from markupsafe import Markup
 
 from lookdown.core.boxes import Box
 from lookdown.core.questions import Question
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.tasks import BOX_KINDS, TASKS, ReplyKind
 from lookdown.evaluate.box_marking import claimed_boxes, true_boxes
 from lookdown.evaluate.metrics.resampling import Floats
 from lookdown.evaluate.predictions import Prediction
-from lookdown.evaluate.sheet import BOX_KINDS, Sheet, rows_by, take_turns, type_of
+from lookdown.evaluate.sheet import Sheet, rows_by, take_turns, type_of
 from lookdown.reporting import thumbnails
 
 _SHOWN = 24

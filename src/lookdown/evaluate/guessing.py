@@ -9,6 +9,7 @@ from lookdown.core.boxes import Box
 from lookdown.core.questions import Question
 from lookdown.datasets.blind import BlindGuess
 from lookdown.datasets.load import has_split, load_questions
+from lookdown.datasets.tasks import BOX_KINDS, TASKS
 from lookdown.evaluate.predictions import FoundBox, Prediction
 
 _BOX_SAMPLE = 5000
@@ -46,6 +47,6 @@ class Training:
         ]
 
     def _boxes(self, question: Question) -> list[FoundBox] | None:
-        if self._usual_box is None or question.task not in ("detection", "grounding"):
+        if self._usual_box is None or TASKS[question.task].reply not in BOX_KINDS:
             return None
         return [FoundBox(Box(*(self._usual_box * ([question.width, question.height] * 2))))]

@@ -11,6 +11,8 @@ from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import read_text
 
+_FAR = 1e9
+_Side = Annotated[int, msgspec.Meta(gt=0, lt=int(_FAR))]
 _ANSWER_KEYS = ("answer", "prediction", "pred", "response", "text")
 
 
@@ -20,6 +22,10 @@ class FoundBox(msgspec.Struct, omit_defaults=True, gc=False):
     score: float | None = None
     weak: bool = False
     """It is below the detector's counting threshold, and is listed for average precision only."""
+
+    def __post_init__(self) -> None:
+        if not all(-_FAR < value < _FAR for value in (*self.box, self.score or 0)):
+            raise ValueError("a box's corners and score must be finite numbers below a billion")
 
 
 class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
@@ -32,7 +38,7 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     boxes: list[FoundBox] | None = None
     """In pixels. Without them, boxes are read from the answer."""
     dialect: str = ""
-    shown: tuple[int, int] | None = None
+    shown: tuple[_Side, _Side] | None = None
     """The size at which the model saw the image, on which some dialects depend."""
     seconds: float | None = None
     error: str | None = None
@@ -94,23 +100,37 @@ def _tidied(record: Any) -> Prediction:
     if "question_id" not in fields or not (answers or "boxes" in fields):
         raise ValueError(f"needs question_id and answer, but has {', '.join(record) or 'nothing'}")
     answer = fields[answers[0]] if answers else ""
-    fields = {key: value for key, value in fields.items() if value is not None and value == value}
+    fields = _tidied_values(fields)
     fields["answer"] = _as_text(answer)
-    if answer is None or answer != answer:
+    if _is_gap(answer):
         fields.setdefault("error", "the answer is null")
     if isinstance(identifier := fields.get("question_id"), float) and identifier.is_integer():
         fields["question_id"] = int(identifier)
     if isinstance(fields.get("boxes"), list):
-        fields["boxes"] = [{"box": one} if isinstance(one, list) else one for one in fields["boxes"]]
+        fields["boxes"] = [
+            _tidied_values(one if isinstance(one, dict) else {"box": one}) for one in fields["boxes"]
+        ]
     return msgspec.convert(fields, Prediction, strict=False)
 
 
+def _is_gap(value: Any) -> bool:
+    return value is None or value != value  # NaN is how pandas writes one
+
+
+def _tidied_values(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: _encodable(value) for key, value in fields.items() if not _is_gap(value)}
+
+
 def _as_text(answer: Any) -> str:
-    if answer is None or answer != answer:  # NaN is how pandas writes a gap
+    if _is_gap(answer):
         return ""
     if isinstance(answer, bool):
         return "yes" if answer else "no"
     if isinstance(answer, list) and all(isinstance(name, str) for name in answer):
         answer = ", ".join(answer)
-    text = answer if isinstance(answer, str) else json.dumps(answer)
-    return text.encode(errors="replace").decode()  # a reply cut off inside an emoji
+    return _encodable(answer) if isinstance(answer, str) else json.dumps(answer)
+
+
+def _encodable(value: Any) -> Any:
+    """A text that was cut off inside an emoji could not be written again."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import read_text, replacing, write_text
+from lookdown.core.files import read_text, replacing, write_text, writing
 from lookdown.evaluate.predictions import Prediction, read_predictions
 
 FORMAT_VERSION = 1
@@ -79,20 +80,18 @@ class Run:
         self._begin(identity, answers)
 
     def append(self, answers: Iterable[Prediction]) -> None:
-        try:
-            with self.log.open("ab") as file:
-                file.write(_ENCODER.encode_lines(answers))
-        except OSError as error:
-            raise LookdownError(f"{self.log}: cannot be written: {error.strerror}") from None
+        with writing(self.log), self.log.open("ab") as file:
+            file.write(_ENCODER.encode_lines(answers))
 
     def _begin(self, identity: dict[str, Any], answers: Iterable[Prediction] | None) -> None:
-        write_json(self.folder / MANIFEST, {"format_version": FORMAT_VERSION, "identity": identity})
-        self.identity = identity
-        for stale in (SCORES, RESAMPLES, REPORT):
-            (self.folder / stale).unlink(missing_ok=True)
-        if answers is not None:
-            with replacing(self.log) as draft:
-                draft.write_bytes(_ENCODER.encode_lines(answers))
+        """An earlier run's scores go only once there has been room for the answers, which arrive last."""
+        with ExitStack() as stack:
+            if answers is not None:
+                stack.enter_context(replacing(self.log)).write_bytes(_ENCODER.encode_lines(answers))
+            write_json(self.folder / MANIFEST, {"format_version": FORMAT_VERSION, "identity": identity})
+            self.identity = identity
+            for stale in (SCORES, RESAMPLES, REPORT):
+                (self.folder / stale).unlink(missing_ok=True)
 
     @property
     def _has_answers(self) -> bool:

@@ -3,13 +3,15 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.tasks import SHORT_KINDS, TASKS, ReplyKind
 from lookdown.evaluate import box_marking, marking
 from lookdown.evaluate.breakdowns import breakdowns
 from lookdown.evaluate.guessing import Training
@@ -27,10 +29,12 @@ from lookdown.evaluate.metrics.resampling import (
     resample,
 )
 from lookdown.evaluate.predictions import MISSING, Prediction
-from lookdown.evaluate.sheet import SHORT_KINDS, Sheet, rows_by, type_of
+from lookdown.evaluate.scope import beyond_a_detector
+from lookdown.evaluate.sheet import Sheet, rows_by, type_of
 
 Place = tuple[str, ...]
 """The keys that lead to a score in scores.json."""
+Flags = NDArray[np.bool_]
 
 _COUNTING = re.compile(r"^area$|(?<![a-z])count(?:ing)?(?![a-z])", re.IGNORECASE)
 
@@ -41,41 +45,52 @@ class Scored:
     resamples: dict[str, Any]
     """Shaped like the scores, with each one's value in every draw of the images."""
     credit: Floats
-    """Of each question."""
+    """Of each question; NaN for one that is beyond a detector alone."""
 
 
 class _Marked:
-    """One set of predictions, marked task by task."""
+    """One set of predictions, marked task by task.
+
+    A task, type or overall score that would take in a question `beyond` the run is left out whole, so
+    that every score that is given covers the same questions as any other run's.
+    """
 
     def __init__(
-        self, sheet: Sheet, predictions: Sequence[Prediction], tools: CaptionTools, fully: bool
+        self, sheet: Sheet, predictions: Sequence[Prediction], beyond: Flags, tools: CaptionTools, fully: bool
     ) -> None:
         self.tasks: dict[str, Marks] = {}
         self.credit = np.zeros(len(sheet.questions))
         self.is_short = np.zeros(len(sheet.questions), dtype=np.bool_)
         self.statistics: dict[Place, Statistic] = {}
         for task, rows in sheet.tasks.items():
+            self.is_short[rows] = TASKS[task].reply in SHORT_KINDS
+            if beyond[rows].all():
+                continue
             picked = rows.tolist()
             replies = Replies(
                 [sheet.questions[n] for n in picked], [predictions[n] for n in picked], sheet.images[rows]
             )
-            marks = self.tasks[task] = _mark(TASKS[task].reply, replies, sheet, tools, fully)
-            self.credit[rows], self.is_short[rows] = marks.credit, TASKS[task].reply in SHORT_KINDS
+            marks = _mark(TASKS[task].reply, replies, sheet, tools, fully)
+            self.credit[rows] = marks.credit
+            if beyond[rows].any():
+                continue
+            self.tasks[task] = marks
             for name, statistic in marks.statistics(np.arange(len(rows))).items():
                 self.statistics["by_task", task, name] = statistic
         short = np.flatnonzero(self.is_short)
         by_type = rows_by(type_of(sheet.questions[row]) for row in short.tolist())
-        self.types = {name: short[rows] for name, rows in sorted(by_type.items())}
-        self.statistics = self._short_answers(sheet) | self.statistics
+        every_type = {name: short[rows] for name, rows in sorted(by_type.items())}
+        self.types = {name: rows for name, rows in every_type.items() if not beyond[rows].any()}
+        self.statistics = self._short_answers(sheet, len(self.types) == len(every_type)) | self.statistics
 
-    def _short_answers(self, sheet: Sheet) -> dict[Place, Statistic]:
+    def _short_answers(self, sheet: Sheet, overall: bool) -> dict[Place, Statistic]:
         each = {name: ratio(sheet.images[rows], self.credit[rows]) for name, rows in self.types.items()}
         statistics: dict[Place, Statistic] = {}
         variants: dict[Place, list[str]] = {(): list(each)}
         if any(map(_COUNTING.search, each)):
             variants["without_counts",] = [name for name in each if not _COUNTING.search(name)]
         for place, names in variants.items():
-            if names:
+            if names and overall:
                 rows = np.concatenate([self.types[name] for name in names])
                 statistics[*place, "overall"] = ratio(sheet.images[rows], self.credit[rows])
                 statistics[*place, "average"] = mean_of([each[name] for name in names])
@@ -87,7 +102,7 @@ class _Marked:
             others = marks.whole_only | dict.fromkeys(marks.missing)
             values |= {("by_task", task, name): value for name, value in others.items()}
             values |= {("ap50_by_class", name): ap(once_each) for name, ap in marks.by_class.items()}
-        return {"overall": None, "average": None, "by_type": {}} | _nested(values)
+        return {"overall": None, "average": None, "by_type": {}, "by_task": {}} | _nested(values)
 
 
 def _mark(kind: ReplyKind, replies: Replies, sheet: Sheet, tools: CaptionTools, fully: bool) -> Marks:
@@ -147,7 +162,7 @@ def _time(predictions: Sequence[Prediction]) -> dict[str, float] | None:
     return {"total": seconds.sum(), "per_question": seconds.mean(), "median": float(np.median(seconds))}
 
 
-def _failures(predictions: Sequence[Prediction]) -> dict[str, Any]:
+def _failures(predictions: Iterable[Prediction]) -> dict[str, Any]:
     reasons = Counter(one.error for one in predictions if one.error)
     missing = reasons.pop(str(MISSING.error), 0)
     return {"missing": missing, "failed": reasons.total(), "failure_reasons": dict(reasons.most_common(10))}
@@ -155,6 +170,11 @@ def _failures(predictions: Sequence[Prediction]) -> dict[str, Any]:
 
 def _failure_notes(scores: dict[str, Any]) -> list[str]:
     notes, total = [], scores["questions"]
+    if scores["beyond_detector"]:
+        notes.append(
+            f"{scores['beyond_detector']:,} of {total:,} questions are of kinds that no detector answers. "
+            "Scores that would take them in are left out; add --model for those."
+        )
     if scores["missing"]:
         notes.append(f"No prediction for {scores['missing']:,} of {total:,} questions; they count as wrong.")
     if scores["failed"]:
@@ -185,9 +205,11 @@ def _resampled(marked: _Marked, sheet: Sheet) -> tuple[dict[Place, Floats], dict
 def score(sheet: Sheet, predictions: Sequence[Prediction], training: Training | None = None) -> Scored:
     """`predictions` has one for each question of the sheet."""
     tools, once_each = CaptionTools(), np.ones(sheet.image_count)
-    marked = _Marked(sheet, predictions, tools, fully=True)
+    beyond = beyond_a_detector(sheet.questions, predictions)
+    marked = _Marked(sheet, predictions, beyond, tools, fully=True)
+    asked_short = marked.is_short & ~beyond
     draws, intervals = _resampled(marked, sheet)
-    guessed = training and _Marked(sheet, training.guesses(sheet.questions), tools, fully=False)
+    guessed = training and _Marked(sheet, training.guesses(sheet.questions), beyond, tools, fully=False)
     confidence = np.array([one.confidence for one in predictions], dtype=np.float64)
     scores: dict[str, Any] = marked.values(once_each) | {
         "headlines": {task: marks.headline for task, marks in marked.tasks.items()},
@@ -198,13 +220,14 @@ def score(sheet: Sheet, predictions: Sequence[Prediction], training: Training | 
         "images": sheet.image_count,
         "questions_by_task": {task: len(rows) for task, rows in sheet.tasks.items()},
         "questions_by_type": {name: len(rows) for name, rows in marked.types.items()},
-        **_failures(predictions),
+        **_failures(compress(predictions, (~beyond).tolist())),
+        "beyond_detector": int(beyond.sum()),
         "answered_by": _answered_by(sheet, predictions),
         "seconds": _time(predictions),
-        "calibration": calibration(confidence[marked.is_short], marked.credit[marked.is_short]),
+        "calibration": calibration(confidence[asked_short], marked.credit[asked_short]),
         "breakdowns": breakdowns(sheet, marked.tasks, training.sources if training else set()),
         "matching": {"rule": RULE, "in_words": RULE_IN_WORDS},
         "notes": list(dict.fromkeys(note for marks in marked.tasks.values() for note in marks.notes)),
     }
     scores["notes"] = _failure_notes(scores) + scores["notes"]
-    return Scored(for_json(scores), for_json(_nested(draws)), marked.credit)
+    return Scored(for_json(scores), for_json(_nested(draws)), np.where(beyond, np.nan, marked.credit))

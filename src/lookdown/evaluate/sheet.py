@@ -19,7 +19,8 @@ from lookdown.core.questions import Question
 from lookdown.datasets.generation import adopt
 from lookdown.datasets.load import QuestionSet
 from lookdown.datasets.options import require_known
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.tasks import BOX_KINDS as BOX_KINDS
+from lookdown.datasets.tasks import SHORT_KINDS, TASKS, ReplyKind
 from lookdown.evaluate.judge import Judge, listed_names
 from lookdown.evaluate.metrics.resampling import Indices
 from lookdown.imagery import picture_size
@@ -27,8 +28,6 @@ from lookdown.imagery import picture_size
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
 
-SHORT_KINDS = (ReplyKind.LABEL, ReplyKind.NUMBER)
-BOX_KINDS = (ReplyKind.BOX, ReplyKind.BOXES)
 _MOST_HEADERS = 20_000
 """With more images of unknown size than this, only those that boxes depend on are opened."""
 

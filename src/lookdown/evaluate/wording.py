@@ -53,7 +53,10 @@ def span(ends: list[float] | None, signed: bool = False) -> str:
 
 def headline_places(scores: dict[str, Any]) -> list[Place]:
     """The scores that sum a run up, each once."""
-    overall: list[Place] = [("overall",), ("average",)] if len(scores["by_type"]) > 1 else []
+    if not scores["by_task"]:
+        return [("by_type", name) for name in scores["by_type"]]
+    has_overall = scores["overall"] is not None and len(scores["by_type"]) > 1
+    overall: list[Place] = [("overall",), ("average",)] if has_overall else []
     variant: list[Place] = [("without_counts", key) for key in scores.get("without_counts", ())]
     tasks: list[Place] = [("by_task", task, metric) for task, metric in scores["headlines"].items()]
     if overall and len(tasks) == 1 and "count" not in scores["by_task"]:

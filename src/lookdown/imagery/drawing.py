@@ -1,5 +1,5 @@
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -22,9 +22,7 @@ def draw_boxes(image: Image.Image, detections: Iterable[Detection], scale: float
     colours = _colours(sorted(by_label))
     for label, group in by_label.items():
         for found in group:
-            x1, y1, x2, y2 = (value * scale for value in found.box)
-            corners = (min(x1, x2) - line, min(y1, y2) - line, max(x1, x2) + line, max(y1, y2) + line)
-            pen.rectangle(corners, outline=colours[label], width=line)
+            outline(drawn, [value * scale for value in found.box], colours[label], line)
     text_size = max(11, max(drawn.size) // 70)
     font = ImageFont.load_default(text_size)
     for row, (label, colour) in enumerate(colours.items()):
@@ -33,6 +31,14 @@ def draw_boxes(image: Image.Image, detections: Iterable[Detection], scale: float
             place, text, fill=colour, font=font, stroke_width=max(2, text_size // 7), stroke_fill="black"
         )
     return drawn
+
+
+def outline(image: Image.Image, box: Sequence[float], colour: str, line: int) -> None:
+    """Just outside the box, so that the line hides nothing of it."""
+    # Pillow steps along the whole of an edge, which takes minutes for one that ends far off the image.
+    x1, y1, x2, y2 = (min(max(value, -2 * line), max(image.size) + 2 * line) for value in box)
+    corners = (min(x1, x2) - line, min(y1, y2) - line, max(x1, x2) + line, max(y1, y2) + line)
+    ImageDraw.Draw(image).rectangle(corners, outline=colour, width=line)
 
 
 def _colours(labels: list[str]) -> dict[str, str]:

@@ -23,7 +23,7 @@ class Flight:
 
 def flight_of(image: Image.Image) -> Flight | None:
     exif = header_exif(image)
-    gps, xmp = exif.get_ifd(ExifTags.IFD.GPSInfo), _leaves(image.getxmp())
+    gps, xmp = exif.get_ifd(ExifTags.IFD.GPSInfo), _xmp(image)
     longitude = _first(xmp.get("gpslongitude"), xmp.get("gpslongtitude"), _degrees(gps, "Longitude"))
     latitude = _first(xmp.get("gpslatitude"), _degrees(gps, "Latitude"))
     if longitude is None or latitude is None or abs(latitude) > 90 or longitude == latitude == 0:
@@ -49,6 +49,13 @@ def flight_of(image: Image.Image) -> Flight | None:
 def header_exif(image: Image.Image) -> Image.Exif:
     # A PNG's own getexif decodes every pixel, in case the tags come after them.
     return Image.Image.getexif(image)
+
+
+def _xmp(image: Image.Image) -> dict[str, Any]:
+    try:
+        return _leaves(image.getxmp())
+    except (SyntaxError, ValueError, LookupError, RecursionError):  # the pixels are none the worse for it
+        return {}
 
 
 def _focal_pixels(image: Image.Image, exif: Image.Exif, xmp: dict[str, Any]) -> float | None:

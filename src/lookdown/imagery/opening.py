@@ -1,3 +1,4 @@
+import logging
 import os
 import warnings
 from collections.abc import Sequence
@@ -16,7 +17,9 @@ PictureSource = str | os.PathLike[str] | Image.Image
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff", ".jp2", ".vrt"}
 )
-_PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")  # JPEG includes DJI's MPO
+PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")  # JPEG includes DJI's MPO
+# Pillow would complain aloud of a TIFF with many bands, which GDAL then reads.
+logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
 
 
 def open_picture(source: PictureSource, bands: Sequence[int] | None = None) -> Picture:
@@ -77,7 +80,7 @@ def _header(path: Path) -> Image.Image | None:
     first_bytes(path, 1)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Image.open(path, formats=_PILLOW_FORMATS)
+            return Image.open(path, formats=PILLOW_FORMATS)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
 

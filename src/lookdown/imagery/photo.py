@@ -75,6 +75,8 @@ class Photo(Picture):
             image.load()
         except (OSError, SyntaxError, ValueError, EOFError) as error:
             raise PictureError(f"{self.name}: the image is damaged: {first_line(error)}") from None
+        except MemoryError:  # a damaged length can ask for gigabytes
+            raise PictureError(f"{self.name}: there is not enough memory to decode it") from None
         if self._turn != 1:
             image = image.transpose(_UPRIGHT[self._turn])
         if image.mode.startswith(("I", "F")):

@@ -9,17 +9,21 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from PIL import Image
-from rasterio.enums import MaskFlags, Resampling
+from rasterio.enums import Interleaving, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from lookdown.core.boxes import Box
 from lookdown.core.errors import PictureError, first_line
+from lookdown.core.files import size_in_words
 from lookdown.imagery.colours import Stretch, checked_bands, default_bands
 from lookdown.imagery.flight import Flight
 from lookdown.imagery.georeference import Georeference, from_dataset
 from lookdown.imagery.picture import Picture, Size, Window, chunks
 
 MAX_SIDE = 1_000_000
+MAX_UNTILED_PIXELS = 5_000_000_000
+"""Of a PNG or JPEG, which can only be decoded from its top down."""
+MAX_BLOCK_BYTES = 1_000_000_000
 # GDAL's own limit is 5% of the machine's memory. This holds a row of tiles of a 50,000 px mosaic.
 _CACHE_BYTES = 320 << 20
 _DRIVERS = ["GTiff", "VRT", "PNG", "JPEG", "JP2OpenJPEG", "WEBP", "HFA"]
@@ -45,6 +49,22 @@ def open_dataset(path: Path) -> Any:
         return rasterio.io.DatasetReader(str(path.absolute()), driver=_DRIVERS)
 
 
+def past_limits(dataset: Any) -> str | None:
+    """Why a dataset is too large to read, going by its header."""
+    (rows, columns), pixels = dataset.block_shapes[0], dataset.width * dataset.height
+    together = 1 if dataset.interleaving is Interleaving.band else dataset.count
+    value_bytes = np.dtype(dataset.dtypes[0].replace("complex_int16", "int32")).itemsize
+    if (side := max(dataset.shape)) > MAX_SIDE:
+        return f"a side of {side:,} px is past the limit of {MAX_SIDE:,}"
+    if dataset.driver in ("PNG", "JPEG") and pixels > MAX_UNTILED_PIXELS:
+        return f"{pixels:,} pixels are past the limit of {MAX_UNTILED_PIXELS:,}; save it as a tiled GeoTIFF"
+    if rows * columns * together * value_bytes > MAX_BLOCK_BYTES:
+        return (
+            f"its blocks are past the limit of {size_in_words(MAX_BLOCK_BYTES)}; save it as a tiled GeoTIFF"
+        )
+    return None
+
+
 def stored_georeference(path: Path) -> Georeference | None:
     with open_dataset(path) as dataset:
         return from_dataset(dataset)
@@ -56,8 +76,8 @@ class Raster(Picture):
     def __init__(self, path: Path, bands: Sequence[int] | None, flight: Flight | None) -> None:
         self._dataset = dataset = open_dataset(path)
         self.name, self.size, self.flight = str(path), (dataset.width, dataset.height), flight
-        if max(self.size) > MAX_SIDE:
-            raise PictureError(f"{path}: a side of {max(self.size):,} px is past the limit of {MAX_SIDE:,}")
+        if fault := past_limits(dataset):
+            raise PictureError(f"{path}: {fault}")
         if dataset.tags().get("EXIF_Orientation", "1") not in ("0", "1"):
             raise PictureError(f"{path}: too large to turn upright; save it without its rotation tag")
         self._meanings = [meaning.name for meaning in dataset.colorinterp]

@@ -3,11 +3,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from markupsafe import Markup
-from PIL import ImageDraw
 
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.imagery import open_picture
+from lookdown.imagery.drawing import outline
 from lookdown.reporting.plots import image_tag
 
 TRUTH, PREDICTION, REGION, IGNORED = "#22dd66", "#ff4040", "#ffd21f", "#c084fc"
@@ -22,15 +22,14 @@ def thumbnail(path: Path, boxes: Mapping[str, Sequence[Box]] | None = None, side
     try:
         with open_picture(path) as picture:
             shown = _close_up([box for _, box in outlines], picture.bounds, side)
-            image = picture.view(shown, side).copy()
+            image = picture.view(shown, side)
     except LookdownError as error:
         return Markup('<p class="muted">{}</p>').format(str(error))
     scale = image.width / shown.width
-    pen = ImageDraw.Draw(image)
     for colour, box in outlines:
-        x1, x2 = sorted((x - shown.x1) * scale for x in (box.x1, box.x2))
-        y1, y2 = sorted((y - shown.y1) * scale for y in (box.y1, box.y2))
-        pen.rectangle((x1 - 2, y1 - 2, x2 + 2, y2 + 2), outline=colour, width=2)
+        outline(
+            image, [(edge - start) * scale for edge, start in zip(box, shown[:2] * 2, strict=True)], colour, 2
+        )
     encoded = io.BytesIO()
     image.save(encoded, "JPEG", quality=80)
     return image_tag(encoded.getvalue(), "image/jpeg", path.name)

@@ -1,5 +1,6 @@
 """Every failure as one message, in the shape that OpenAI's clients read."""
 
+import errno
 import logging
 from typing import Any
 
@@ -44,6 +45,8 @@ def _status_and_message(error: BaseException) -> tuple[int, str]:
             return error.status_code, str(error.detail)
         case RequestValidationError():
             return 400, _first_fault(error.errors()[0])
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return 507, f"the server cannot store the result: {error.strerror}"
         case ClientDisconnect():
             return 400, "the request was broken off"
     logging.getLogger("lookdown").error("A request failed", exc_info=error)

@@ -92,16 +92,20 @@ class Guard:
     def _limited(self, request: Request, receive: Receive) -> Receive:
         is_upload = request.scope["path"] == UPLOADS
         limit = self.limits.upload_bytes if is_upload else self.limits.request_bytes
-        refusal, received = too_large("the file" if is_upload else "the request", limit), 0
+        refusal, received, values = too_large("the file" if is_upload else "the request", limit), 0, 0
         if int(request.headers.get("content-length", 0)) > limit:
             raise refusal
 
         async def counted() -> Message:
-            nonlocal received
+            nonlocal received, values
             message = await receive()
-            received += len(message.get("body", b""))
+            body = message.get("body", b"")
+            received += len(body)
+            values += 0 if is_upload else sum(map(body.count, b",[{"))
             if received > limit:
                 raise refusal
+            if values > self.limits.request_values:
+                raise Refusal(413, f"the request is past the limit of {self.limits.request_values:,} values")
             return message
 
         return counted

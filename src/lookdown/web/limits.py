@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 from lookdown.answer.asks import MAX_QUESTION
+from lookdown.core.files import size_in_words
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,8 @@ class Limits:
     """Of all uploads together."""
     request_bytes: int = 100_000_000
     """Of any body but an upload's, so of a data URL too."""
+    request_values: int = 5_000_000
+    """Of the same, by its commas and brackets. Parsed, a value takes many times its bytes."""
     mosaic_pixels: int = 20_000_000_000
     """Of an uploaded TIFF or JPEG 2000, which is read by window."""
     photo_pixels: int = 250_000_000
@@ -27,5 +30,4 @@ class Refusal(Exception):
 
 
 def too_large(what: str, limit: int) -> Refusal:
-    size = f"{limit / 1e9:g} GB" if limit >= 1e9 else f"{limit / 1e6:g} MB"
-    return Refusal(413, f"{what} is past the limit of {size}")
+    return Refusal(413, f"{what} is past the limit of {size_in_words(limit)}")

@@ -4,8 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from lookdown.answer.asks import MAX_CHOICES
 from lookdown.core.answers import Answer, Opinion
 from lookdown.core.boxes import Box, Detection
+
+_MOST_FIELDS = 100
 
 Text = Annotated[str, Field(max_length=100_000)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
@@ -21,6 +24,14 @@ class Body(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: Any) -> Any:
+        """Pydantic would word a fault for each of a million. Long lists stop at the first for that reason."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"{len(given):,} fields are past the limit of {_MOST_FIELDS}")
+        return given
+
 
 class Search(Body):
     image: Image
@@ -33,7 +44,7 @@ class Search(Body):
 class AskRequest(Search):
     question: Text | None = None
     questions: list[Text] | None = Field(None, max_length=200)
-    choices: list[Label] = Field([], description="The allowed answers")
+    choices: list[Label] = Field([], max_length=MAX_CHOICES, description="The allowed answers")
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"image": "DJI_0018.JPG", "question": "How many cars are there?"}]}
@@ -68,7 +79,7 @@ class FindingsJson(Body):
     confidence: float | None
     unsure: bool
     model: Text
-    boxes: list[FoundBox]
+    boxes: list[FoundBox] = Field(fail_fast=True)
     lower_bound: bool = False
     note: Text | None = None
     error: Text | None = None
@@ -77,7 +88,7 @@ class FindingsJson(Body):
 class AnswerJson(FindingsJson):
     question: Text
     answer: Text
-    opinions: list[OpinionJson] = []
+    opinions: list[OpinionJson] = Field([], fail_fast=True)
 
     def as_answer(self, image: str) -> Answer:
         fields: dict[str, Any] = dict(self) | {
@@ -102,7 +113,7 @@ class Result(Body):
 
 
 class Results(Body):
-    results: list[Result] = Field(min_length=1)
+    results: list[Result] = Field(min_length=1, fail_fast=True)
 
 
 class ImageInfo(BaseModel):

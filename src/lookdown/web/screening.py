@@ -5,13 +5,12 @@ from pathlib import Path
 
 from lookdown.imagery import picture_size
 from lookdown.imagery.opening import first_bytes
-from lookdown.imagery.raster import open_dataset
+from lookdown.imagery.raster import open_dataset, past_limits
 from lookdown.web.limits import Limits, Refusal
 
 _TIFF = re.compile(rb"II[*+]\0|MM\0[*+]")
 _JPEG_2000 = re.compile(rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51")
 _PHOTO = re.compile(rb"\xff\xd8\xff|\x89PNG\r\n\x1a\n|BM|RIFF....WEBP", re.DOTALL)
-_BYTES_A_PIXEL = 4
 
 
 def screen(path: Path, limits: Limits | None) -> None:
@@ -33,9 +32,8 @@ def _screen_mosaic(path: Path, limits: Limits | None) -> None:
             raise _points_elsewhere(path, "its overview tag")
         if limits:
             _check_pixels(path, dataset.width, dataset.height, limits.mosaic_pixels)
-            rows, columns = dataset.block_shapes[0]
-            if rows * columns * dataset.count > limits.photo_pixels * _BYTES_A_PIXEL:
-                raise Refusal(413, f"{path}: its blocks are too large to decode; save it as a tiled GeoTIFF")
+            if fault := past_limits(dataset):
+                raise Refusal(413, f"{path}: {fault}")
 
 
 def _check_pixels(path: Path, width: int, height: int, limit: int) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 
 from lookdown.answer.engine import Lookdown
 from lookdown.core.errors import LookdownError
+from lookdown.core.files import Location, as_paths
 from lookdown.core.locking import only_writer
 from lookdown.web.app import create_app
 from lookdown.web.hosting import LOOPBACK, Listener
 
-Location = str | Path
 Say = Callable[[str], None]
 
 
@@ -63,9 +63,8 @@ def review(
     """
     from lookdown.web.reviews.reviewing import open_review
 
-    given = [paths] if isinstance(paths, Location) else paths
     work = open_review(
-        list(map(Path, given)), None if output is None else Path(output), Path(data) if data else None, sample
+        as_paths(paths), None if output is None else Path(output), Path(data) if data else None, sample
     )
     with ExitStack() as stack:
         if not write:

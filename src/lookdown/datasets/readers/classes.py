@@ -4,6 +4,8 @@ import csv
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,9 @@ import yaml
 from PIL import ImageColor
 
 from lookdown.core.errors import LookdownError, first_line
-from lookdown.core.files import read_text
-from lookdown.datasets.readers.paths import folder_of, stem_of, suffix_of
+from lookdown.core.files import MAX_TYPED_BYTES, read_text
+from lookdown.datasets.options import LEGEND_SUFFIXES
+from lookdown.datasets.readers.paths import folder_of, stem_of
 from lookdown.datasets.readers.rows import is_number
 from lookdown.datasets.readers.source import Broken, Source, class_name
 
@@ -27,17 +30,34 @@ _COLUMNS = {
     **dict.fromkeys(("hex", "color", "colour"), "hex"),
     **{word: word[0] for word in ("r", "g", "b", "red", "green", "blue")},
 }
-_LEGEND_SUFFIXES = (".json", ".yaml", ".yml", ".txt", ".csv", ".names")
+_MOST_YAML_VALUES = 1_000_000
 
 
 def load_yaml(path: Path) -> Any:
     """Plain data only: tags that would build objects or run code are refused."""
+    text = read_text(path, MAX_TYPED_BYTES).expandtabs(2)
     try:
-        return yaml.safe_load(read_text(path).expandtabs(2))
+        if "*" in text and _values_in(yaml.compose(text, yaml.SafeLoader)) > _MOST_YAML_VALUES:
+            raise ValueError(
+                f"with its aliases written out it is past the limit of {_MOST_YAML_VALUES:,} values"
+            )
+        return yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         raise LookdownError(f"{path}{where}: {getattr(error, 'problem', '') or first_line(error)}") from None
+
+
+def _values_in(document: yaml.Node | None) -> int:
+    """Aliases of aliases let a few lines stand for billions."""
+
+    @cache
+    def size(node: yaml.Node | None) -> int:
+        if isinstance(node, yaml.MappingNode):
+            return 1 + sum(map(size, chain.from_iterable(node.value)))
+        return 1 + (sum(map(size, node.value)) if isinstance(node, yaml.SequenceNode) else 0)
+
+    return size(document)
 
 
 def legend_files(source: Source) -> list[str]:
@@ -45,13 +65,9 @@ def legend_files(source: Source) -> list[str]:
         stem = stem_of(file).lower()
         return _LEGEND_STEMS.index(stem) if stem in _LEGEND_STEMS else len(_LEGEND_STEMS)
 
-    names = [f"/{stem}{suffix}" for stem in _LEGEND_STEMS for suffix in _LEGEND_SUFFIXES]
+    names = [f"/{stem}{suffix}" for stem in _LEGEND_STEMS for suffix in LEGEND_SUFFIXES]
     endings = (".names", "/labels.txt", *names)
     return sorted((file for file in source.nearby if file[-20:].lower().endswith(endings)), key=rank)
-
-
-def is_legend_file(given: str) -> bool:
-    return suffix_of(given) in _LEGEND_SUFFIXES
 
 
 def given_legend(source: Source) -> Legend:
@@ -59,7 +75,7 @@ def given_legend(source: Source) -> Legend:
     given = source.options.classes
     if not given:
         return {}
-    if is_legend_file(given):
+    if source.options.classes_file:
         return read_legend(Path(given))
     return dict(enumerate(name.strip() for name in given.split(",")))
 
@@ -76,17 +92,18 @@ def legend_for(source: Source, folder: str, files: list[str]) -> Legend:
 def _nearest_legend(source: Source, folder: str, files: list[str]) -> Legend:
     """The legend that lies closest above or beside `folder`."""
     usable = [file for file in files if f"{folder}/".startswith(f"{folder_of(file)}/")] or files
-    for file in sorted(usable, key=lambda file: -len(folder_of(file))):
-        source.accounted_for.add(file)
-        return read_legend(Path(file))
-    return {}
+    if not usable:
+        return {}
+    nearest = max(usable, key=lambda file: len(folder_of(file)))
+    source.accounted_for.add(nearest)
+    return read_legend(Path(nearest))
 
 
 def read_legend(path: Path) -> Legend:
     try:
         if path.suffix.lower() in (".json", ".yaml", ".yml"):
             return legend_from(load_yaml(path))
-        return _legend_from_lines(read_text(path).splitlines())
+        return _legend_from_lines(read_text(path, MAX_TYPED_BYTES).splitlines())
     except (ValueError, TypeError, OverflowError, IndexError, csv.Error) as error:
         raise LookdownError(f"{path}: not a list of classes: {first_line(error)}") from None
 
@@ -165,6 +182,8 @@ def _with_colour(record: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def numbered_class(names: Mapping[Any, str], number: float) -> str:
+    if not names and number >= 0 and number % 1 == 0:
+        return f"class {number:.0f} object"
     if number not in names:
         raise Broken(f"class {number:g} is not among the {len(names)} named classes")
     return class_name(names[number])

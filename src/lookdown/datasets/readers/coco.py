@@ -1,24 +1,25 @@
 """COCO boxes and captions, HIT-UAV's variant, and MDETR-style referring expressions such as RefDrone's."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from lookdown.datasets.annotations import Annotation, Expression, Object
 from lookdown.datasets.readers.conditions import set_conditions
-from lookdown.datasets.readers.source import Broken, Source, add_box, class_name, clipped
+from lookdown.datasets.readers.source import Broken, Source, add_box, class_name, clipped, is_whole_number
 
 Id = int | float | str
+_Side = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
 class _Image(Struct, gc=False):
     id: Id
     file_name: str = ""
     filename: str = ""
-    width: float | None = None
-    height: float | None = None
+    width: _Side | None = None
+    height: _Side | None = None
     caption: str = ""
     split: str | None = None
     video_id: Id | None = None
@@ -99,7 +100,7 @@ def _read_file(source: Source, file: str) -> Iterator[Annotation]:
             if kind == "boxes":
                 _add_object(annotation, label, names)
             elif kind == "captions":
-                annotation.captions.append(label.caption)
+                annotation.captions.append(_caption(label))
             elif not label.empty:
                 # These files number classes unreliably (RefDrone is off by one), so none is kept.
                 annotation.expressions[0].objects.append(clipped(annotation, "", *_edges(label)))
@@ -123,13 +124,14 @@ def _images(source: Source, file: str, raws: Raw, kind: str) -> dict[Id, Annotat
             images[image.id] = None
             if not (name := image.file_name or image.filename):
                 raise Broken("file_name is missing")
+            caption = _caption(image) if kind == "expressions" else ""
             path = source.image_named(name, file, where)
             own_split = source.split_of(image.split) if image.split else split
             if annotation := source.annotate(path, own_split, int(image.width or 0), int(image.height or 0)):
                 images[image.id] = annotation
                 annotation.exhaustive = kind == "boxes"
                 if kind == "expressions":
-                    annotation.expressions.append(Expression(image.caption, []))
+                    annotation.expressions.append(Expression(caption, []))
                 if image.video_id is not None:
                     annotation.sequence = f"video {image.video_id}"
                 if image.altitude or image.weather or image.lighting:
@@ -137,6 +139,12 @@ def _images(source: Source, file: str, raws: Raw, kind: str) -> dict[Id, Annotat
         except (Broken, msgspec.DecodeError) as error:
             source.skip(file, where, str(error))
     return images
+
+
+def _caption(record: _Image | _Label) -> str:
+    if not record.caption.strip():
+        raise Broken("caption is missing")
+    return record.caption
 
 
 def _add_object(annotation: Annotation, label: _Label, names: dict[Any, str]) -> None:
@@ -181,4 +189,4 @@ def _owner(
 def _under_both_spellings(by_id: dict[Id, Any]) -> dict[Any, Any]:
     """Exporters write an id as 7 in one list and as "7" in another."""
     as_text = {str(key): value for key, value in by_id.items()}
-    return {int(key): value for key, value in as_text.items() if key.isdecimal()} | as_text | by_id
+    return {int(key): value for key, value in as_text.items() if is_whole_number(key)} | as_text | by_id

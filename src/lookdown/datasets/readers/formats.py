@@ -47,7 +47,7 @@ class Format:
 
 def _by_rows(fits: Callable[[str, Row], bool]) -> Recogniser:
     def recognises(source: Source, file: str) -> bool:
-        rows = list(islice((row for _, row in rows_of(source.text(file)[:4000]) if not is_heading(row)), 8))
+        rows = list(islice((row for _, row in rows_of(source.start(file)) if not is_heading(row)), 8))
         return 2 * sum(fits(file, row) for row in rows) >= max(len(rows), 1)
 
     return recognises
@@ -58,7 +58,9 @@ def _labels(name: str, read: Callable[..., Iterable[Annotation]], fits: Callable
 
 
 def _records(name: str, holds: str, suffixes: tuple[str, ...]) -> Format:
-    return Format(name, holds, questions.read, suffixes, partial(questions.recognises, name))
+    return Format(
+        name, holds, questions.read, suffixes, lambda source, file: questions.kind_of(source, file) == name
+    )
 
 
 _TEXT, _JSON, _LINES, _TABLE = (".txt",), (".json",), (".jsonl", ".ndjson"), (".csv", ".tsv")
@@ -163,6 +165,6 @@ def _first(source: Source, file: str, formats: list[Format], report: bool = Fals
         if report:
             source.skip(file, "", str(error))
         return None
-    if name is None and report and source.text(file).strip():
+    if name is None and report and source.start(file).strip():
         source.skip(file, "", f"its format is not recognised; {_EXPECTED.get(suffix_of(file), _ANY)}")
     return name

@@ -106,7 +106,7 @@ def _pixel_boxes(layer: _Layer, image: str) -> NDArray[np.float64] | None:
 
 
 def _layer(source: Source, file: str, paired: bool) -> _Layer:
-    content = msgspec.json.decode(source.text(file), type=dict[str, Any])
+    content = msgspec.json.decode(msgspec.json.encode(source.outline(file)), type=dict[str, Any])
     if not isinstance(content.get("features"), list):
         raise Broken('GeoJSON needs a list under "features"')
     try:
@@ -133,8 +133,9 @@ def _shapes(feature: dict[str, Any]) -> list[NDArray[np.float64]]:
     import shapely
 
     try:
-        geometry = shapely.geometry.shape(feature["geometry"])
-    except (shapely.errors.ShapelyError, AttributeError, KeyError, TypeError, ValueError, IndexError):
+        with np.errstate(invalid="raise"):
+            geometry = shapely.geometry.shape(feature["geometry"])
+    except (shapely.errors.ShapelyError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         raise Broken("geometry is missing or damaged") from None
     vertices = shapely.get_coordinates(geometry)
     if not len(vertices):
@@ -150,8 +151,7 @@ def _label(source: Source, file: str, paired: bool, feature: Any) -> str:
         if key in properties:
             value = properties[key]
             if isinstance(value, int | float):
-                names = given_legend(source)
-                return numbered_class(names, value) if names else f"class {value:g} object"
+                return numbered_class(given_legend(source), value)
             return class_name(str(value or ""))
     if _KNOWN.knows(name := str(properties.get("name"))):
         return class_name(name)

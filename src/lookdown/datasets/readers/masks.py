@@ -1,5 +1,6 @@
 """Masks by index or by colour. They give areas and never counts, since touching objects merge."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
@@ -15,6 +16,7 @@ from lookdown.datasets.readers.classes import Legend
 from lookdown.datasets.readers.listing import image_stem_of_mask
 from lookdown.datasets.readers.paths import folder_of, stem_of
 from lookdown.datasets.readers.source import Broken, Source, class_name
+from lookdown.imagery.opening import PILLOW_FORMATS
 
 _FLOODNET: tuple[str, ...] = ("background", "flooded building", "dry building", "flooded road", "dry road")
 _FLOODNET += ("water", "tree", "vehicle", "pool", "grass")
@@ -72,7 +74,7 @@ def _pixel_counts(mask: str, legend: Legend) -> tuple[tuple[int, int], dict[Any,
     has_colours = any(isinstance(code, tuple) for code in legend)
     has_indices = any(isinstance(code, int) for code in legend)
     try:
-        with Image.open(mask) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(mask, formats=PILLOW_FORMATS) as image:
             if image.mode.startswith(("I", "F")):
                 values, counts = np.unique(np.asarray(image), return_counts=True)
                 return image.size, dict(zip(values.tolist(), counts.tolist(), strict=True))

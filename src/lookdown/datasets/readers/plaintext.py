@@ -8,21 +8,22 @@ from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.readers.paths import folder_of
 from lookdown.datasets.readers.source import Source
 
+_PLAIN_MARKS = str.maketrans("\N{FULLWIDTH QUESTION MARK}\N{FULLWIDTH COLON}\N{NO-BREAK SPACE}", "?: ")
 _RSIVQA_LINE = re.compile(r"([^:?]+):([^?]+\?)([^?]+)")
 
 
 def _lines(text: str) -> list[tuple[int, str]]:
-    lines = text.replace("\N{FULLWIDTH QUESTION MARK}", "?").replace("\N{FULLWIDTH COLON}", ":").splitlines()
+    lines = text.translate(_PLAIN_MARKS).splitlines()
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
 def is_rsivqa(source: Source, file: str) -> bool:
-    first = _lines(source.text(file)[:2000])[:10]
+    first = _lines(source.start(file))[:10]
     return sum(bool(_RSIVQA_LINE.fullmatch(line)) for _, line in first) > len(first) / 2
 
 
 def is_crsvqa(source: Source, file: str) -> bool:
-    lines = _lines(source.text(file)[:2000])
+    lines = _lines(source.start(file))
     return len(lines) > 1 and lines[0][1].endswith("?") and not lines[1][1].endswith("?")
 
 
@@ -34,15 +35,14 @@ def read_rsivqa(source: Source, files: list[str]) -> Iterator[Annotation]:
                     source.skip(file, f"line {number}", "not of the form image:question?answer")
                 elif image := source.image_named(found[1], file, f"line {number}"):
                     answer = found[3].strip()
-                    kind = (
-                        "yes_no"
-                        if answer.lower() in ("yes", "no")
-                        else "number"
-                        if answer.isdecimal()
-                        else "other"
-                    )
-                    question = Question("", found[2].strip(), answer, type=kind)
+                    question = Question("", found[2].strip(), answer, type=_rsivqa_type(answer))
                     yield Annotation(image, split=source.split_of(file), questions=[question])
+
+
+def _rsivqa_type(answer: str) -> str:
+    if answer.lower() in ("yes", "no"):
+        return "yes_no"
+    return "number" if answer.isdecimal() else "other"
 
 
 def read_crsvqa(source: Source, files: list[str]) -> Iterator[Annotation]:

@@ -11,7 +11,7 @@ from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.readers.conditions import set_conditions
 from lookdown.datasets.readers.paths import name_of, split_in, suffix_of
 from lookdown.datasets.readers.records import Record, entries_of
-from lookdown.datasets.readers.source import Broken, Source
+from lookdown.datasets.readers.source import Broken, Source, is_whole_number
 from lookdown.datasets.tasks import TASKS
 
 _TASK_OF_TAG = {
@@ -45,10 +45,6 @@ def kind_of(source: Source, file: str) -> str:
         if isinstance(source.outline(file), dict) and "type" in keys:
             return "floodnet"
     return "jsonl"
-
-
-def recognises(kind: str, source: Source, file: str) -> bool:
-    return kind_of(source, file) == kind
 
 
 def _is_vrsbench(source: Source, file: str) -> bool:
@@ -149,8 +145,10 @@ def _add_details(question: Question, record: Record) -> None:
         raise Broken(f"box_scale is {question.box_scale!r}, not one of {', '.join(STEPS)}")
     question.model_generated = str(record.get("model_generated")).lower() in ("true", "1")
     for key, kind in (("width", int), ("height", int), ("altitude", float)):
-        if isinstance(record.get(key), int | float):
+        if isinstance(record.get(key), int | float) and 0 < record[key] < 1e9:
             setattr(question, key, kind(record[key]))
+    if not (question.width and question.height):
+        question.width = question.height = 0
     for key in ("choices", "references"):
         if value := record.get(key):
             setattr(
@@ -166,7 +164,7 @@ def _identifier(value: Any) -> int | str:
         return value
     text = "" if value is None else str(value).strip()
     whole = text.removesuffix(".0")
-    return int(whole) if whole.isdecimal() and whole == str(int(whole)) else text or -1
+    return int(whole) if is_whole_number(whole) and whole == str(int(whole)) else text or -1
 
 
 def _likely_task(question: str, answer: str) -> str:
@@ -215,6 +213,8 @@ def _pixel_boxes(value: Any, key: str) -> str:
             boxes: Any = read_boxes(value) or [list(map(float, value.strip("[]() ").split(",")))]
         else:
             boxes = value if isinstance(value[0], list) else [value]
-        return write_exact_boxes(boxes)
+        if len(read_boxes(text := write_exact_boxes(boxes))) < len(boxes):
+            raise ValueError("a number is infinite, or far too large")
+        return text
     except (TypeError, ValueError, KeyError):
         raise Broken(f"{key} must be boxes of four numbers: x1, y1, x2, y2") from None

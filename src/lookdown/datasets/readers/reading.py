@@ -37,7 +37,7 @@ def read_source(source: Source) -> tuple[list[Annotation], list[str]]:
     source.forget_outlines()
     annotations = [annotation for reading in readings for annotation in reading.annotations]
     if not annotations:
-        raise _nothing_read(source, list(found), *before)
+        raise _nothing_read(source, *before)
     _settle_splits(source, annotations)
     merged = _merge(source, annotations)
     if not source.is_file:
@@ -76,7 +76,7 @@ def _without_rivals(source: Source, readings: list[_Reading]) -> list[_Reading]:
     return [reading for reading in readings if any(reading is other for other in kept)]
 
 
-def _nothing_read(source: Source, formats: list[str], skipped: int, missing: int) -> LookdownError:
+def _nothing_read(source: Source, skipped: int, missing: int) -> LookdownError:
     log = source.log
     if len(log.missing_images) > missing:
         return LookdownError(

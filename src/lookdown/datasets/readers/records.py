@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,7 +10,7 @@ from typing import Any
 import msgspec
 
 from lookdown.datasets.readers.paths import suffix_of
-from lookdown.datasets.readers.source import Broken, JsonOutline, Source
+from lookdown.datasets.readers.source import Broken, JsonOutline, Source, standard_json
 
 Record = dict[str, Any]
 Entry = tuple[str, Record | Broken]
@@ -71,9 +70,9 @@ def _lines(text: str) -> Iterator[str]:
 
 def _with_nan(line: str) -> Record | Broken:
     try:
-        return _record(json.loads(line, parse_constant=lambda _: None))
-    except (ValueError, RecursionError) as error:
-        return Broken(f"not valid JSON: {getattr(error, 'msg', 'nested too deeply')}")
+        return _record(msgspec.json.decode(standard_json(line)))
+    except (Broken, msgspec.DecodeError) as error:
+        return Broken(str(error))
 
 
 def _json(outline: JsonOutline) -> Iterator[Entry]:

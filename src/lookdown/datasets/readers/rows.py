@@ -94,8 +94,12 @@ def skip_row(
     if is_heading(row):
         source.skip(file, f"line {number}", f"not a record: {' '.join(row)[:60]!r}")
         return
+    source.lose(annotation, label_if_any(label_of, row), file, f"line {number}", error)
+
+
+def label_if_any(label_of: Callable[[Row], str], row: Row) -> str:
+    """Of a broken row; empty if that cannot be read either."""
     try:
-        label = label_of(row)
+        return label_of(row)
     except (ValueError, IndexError):
-        label = ""
-    source.lose(annotation, label, file, f"line {number}", error)
+        return ""

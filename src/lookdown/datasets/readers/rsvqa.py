@@ -11,7 +11,7 @@ from lookdown.core.bands import RSVQA_AREA_BINS, rsvqa_bin
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.readers.paths import name_of
-from lookdown.datasets.readers.source import Broken, Source
+from lookdown.datasets.readers.source import Broken, Source, is_whole_number
 
 _FILE = re.compile(r"(.*)(images|questions|answers)\.json", re.IGNORECASE)
 
@@ -77,6 +77,8 @@ def _active(source: Source, file: str, key: str, kind: type[_Row]) -> Iterator[t
 
 def _annotate(source: Source, file: str, answers: dict[int, str]) -> Iterator[Annotation]:
     rows = list(_active(source, file, "questions", _Question))
+    for _, row in rows:
+        row.type, row.question = row.type.strip().lower(), row.question.replace("\N{NO-BREAK SPACE}", " ")
     # Only the low-resolution set bins its counts.
     bin_counts = name_of(file).lower().startswith("lr_") or any(row.type == "rural_urban" for _, row in rows)
     # The high-resolution set's second test set is scored apart from its first.
@@ -90,9 +92,9 @@ def _annotate(source: Source, file: str, answers: dict[int, str]) -> Iterator[An
         if not answer or not row.question:
             source.skip(file, where, "its answer is missing" if row.question else "question is missing")
         elif annotation := annotations[row.img_id]:
-            if row.type == "count" and bin_counts and answer.isdecimal():
+            if row.type == "count" and bin_counts and is_whole_number(answer):
                 answer = rsvqa_bin(int(answer))
-            elif row.type == "area" and answer.removesuffix("m2").isdecimal():
+            elif row.type == "area" and is_whole_number(answer.removesuffix("m2")):
                 answer = rsvqa_bin(int(answer.removesuffix("m2")), RSVQA_AREA_BINS)
             annotation.questions.append(
                 Question("", row.question, answer, row.id, type=row.type, source=part)

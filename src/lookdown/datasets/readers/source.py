@@ -1,19 +1,21 @@
 """One folder or file that the user named, with what every reader needs from it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from math import isfinite
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from lookdown.core.boxes import Box
 from lookdown.core.categories import canonical
 from lookdown.core.errors import LookdownError, first_line
-from lookdown.core.files import read_text
+from lookdown.core.files import read_start, read_text
 from lookdown.datasets.annotations import ANY_CLASS, SPLITS, Annotation, Object
+from lookdown.datasets.drafting import require_finished
 from lookdown.datasets.log import Log, Skipped
 from lookdown.datasets.manifest import BUILT_FILES, read_manifest
 from lookdown.datasets.options import Options
@@ -24,13 +26,26 @@ from lookdown.imagery import picture_size
 _NOT_CLASSES = frozenset(
     {"dontcare", "ignore", "ignored", "ignoreregion", "ignoredregion", "void", "unlabeled", "unlabelled"}
 )
+_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 
+Content = TypeVar("Content")
 JsonOutline = dict[str, msgspec.Raw] | list[msgspec.Raw]
 """The top level of a JSON file, with everything below it still unparsed."""
 
 
 class Broken(ValueError):
     """A record cannot be used. The message names the field; whoever catches it adds the file and line."""
+
+
+def read_or_broken(read: Callable[..., Content], file: str, *arguments: int) -> Content:
+    try:
+        return read(Path(file), *arguments)
+    except LookdownError as error:
+        raise Broken(str(error).removeprefix(f"{Path(file)}: ")) from None
+
+
+def is_whole_number(text: str) -> bool:
+    return text.isdecimal() and len(text) < 100  # int() refuses thousands of digits
 
 
 @lru_cache(maxsize=65536)
@@ -46,9 +61,12 @@ class Source:
     def __init__(self, path: Path, options: Options, log: Log) -> None:
         if not path.exists():
             raise LookdownError(f"{path}: no such file or folder")
+        if path.suffix.lower() in _ARCHIVES and path.is_file():
+            raise LookdownError(f"{path}: archives are not read; unpack it, and name the folder")
         self.path, self.options, self.log = path, options, log
         self.is_file = not path.is_dir()
         folder = (path.parent if self.is_file else path).resolve()
+        require_finished(folder)
         self.root = folder.as_posix()
         self.name = path.stem if self.is_file else folder.name
         self.alone = True
@@ -110,10 +128,11 @@ class Source:
             self.skip(file, where, first_line(error))
 
     def text(self, file: str) -> str:
-        try:
-            return read_text(Path(file))
-        except LookdownError as error:
-            raise Broken(str(error).removeprefix(f"{Path(file)}: ")) from None
+        return read_or_broken(read_text, file)
+
+    def start(self, file: str) -> str:
+        """Enough text to tell its format by."""
+        return read_or_broken(read_start, file, 4000)
 
     def outline(self, file: str) -> JsonOutline:
         if file not in self._outlines:
@@ -121,7 +140,7 @@ class Source:
             try:
                 self._outlines[file] = msgspec.json.decode(text, type=JsonOutline)
             except (msgspec.DecodeError, RecursionError):
-                self._outlines[file] = _outline_with_nan(text)
+                self._outlines[file] = msgspec.json.decode(standard_json(text), type=JsonOutline)
         return self._outlines[file]
 
     def forget_outlines(self) -> None:
@@ -156,10 +175,10 @@ class Source:
         """None, and reported, if the image cannot be opened."""
         if image not in self.sizes:
             try:
-                self.sizes[image] = picture_size(Path(image))
-            except LookdownError as error:
+                self.sizes[image] = read_or_broken(picture_size, image)
+            except Broken as error:
                 self.sizes[image] = (0, 0)
-                self.skip(image, "", str(error).removeprefix(f"{Path(image)}: "))
+                self.skip(image, "", str(error))
         return self.sizes[image] if self.sizes[image][0] else None
 
     def annotate(self, image: str | None, split: str, width: int = 0, height: int = 0) -> Annotation | None:
@@ -218,11 +237,14 @@ def _pictures_next_door(folder: Path) -> Iterator[str]:
             yield from filter(is_picture, walk(sibling.as_posix()))
 
 
-def _outline_with_nan(text: str) -> JsonOutline:
-    """Python writes NaN into JSON, which only its own parser reads. Its errors also give the line."""
+def standard_json(text: str) -> bytes:
+    """With null for the NaN that Python writes, which only its own parser reads. Its errors say where."""
     try:
-        return msgspec.json.decode(msgspec.json.encode(json.loads(text)), type=JsonOutline)
+        return msgspec.json.encode(json.loads(text))
     except json.JSONDecodeError as error:
-        raise Broken(f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+        line = f"line {error.lineno}, " if "\n" in text else ""
+        raise Broken(f"not valid JSON at {line}column {error.colno}: {error.msg}") from None
     except RecursionError:
         raise Broken("the JSON is nested too deeply") from None
+    except ValueError as error:  # half of an emoji, or a number of thousands of digits
+        raise Broken(f"not valid JSON: {error}") from None

@@ -9,10 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from lookdown.core.bands import ALTITUDE_BANDS
-from lookdown.datasets.annotations import Annotation
+from lookdown.datasets.annotations import ANY_CLASS, Annotation
 from lookdown.datasets.readers import classes, visdrone
 from lookdown.datasets.readers.paths import folder_of, name_of, stem_of
-from lookdown.datasets.readers.rows import Row, is_number, numbers, rows_of, skip_row
+from lookdown.datasets.readers.rows import (
+    Row,
+    is_heading,
+    is_number,
+    label_if_any,
+    numbers,
+    rows_of,
+    skip_row,
+)
 from lookdown.datasets.readers.source import Broken, Source, add_box, class_name
 
 _TRACK = ("frame", "id", "left", "top", "width", "height")
@@ -24,6 +32,8 @@ _MOT_CLASSES = {
 }
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 _UAV123_START = re.compile(r"'name'\s*,\s*'(\w+)'.*?'startFrame'\s*,\s*(\d+)")
+_ANY_FRAME = -2
+"""Holds the rows whose frame is unreadable."""
 
 _Rows = dict[int, list[tuple[int, Row]]]
 """The numbered lines of each frame."""
@@ -131,6 +141,7 @@ def _sample(
 ) -> Iterator[Annotation]:
     frames = _frames(source, file, sequence)
     source.accounted_for.update(frames.values())
+    lost = tuple({label_if_any(label_of, row) or ANY_CLASS: None for _, row in rows.pop(_ANY_FRAME, [])})
     usable = sorted(rows.keys() & frames.keys())
     if len(usable) < len(rows):
         reason = f"no image for {len(rows) - len(usable)} of the {len(rows)} labelled frames of {sequence}"
@@ -140,6 +151,7 @@ def _sample(
     for frame in usable[:: source.options.every]:
         if annotation := source.annotate(frames[frame], source.split_of(folder_of(file))):
             annotation.exhaustive, annotation.sequence = True, folder_of(annotation.image)
+            annotation.uncounted = lost
             for number, row in rows[frame]:
                 try:
                     add_row(annotation, row)
@@ -151,10 +163,12 @@ def _sample(
 def _by_frame(source: Source, file: str) -> _Rows:
     rows: _Rows = defaultdict(list)
     for number, row in rows_of(source.text(file)):
-        if row[0].removesuffix(".0").isdecimal():
-            rows[int(float(row[0]))].append((number, row))
-        else:
-            source.skip(file, f"line {number}", f"frame is {row[0]!r}, not a whole number")
+        if is_number(row[0]) and (frame := float(row[0])).is_integer() and frame >= 0:
+            rows[int(frame)].append((number, row))
+            continue
+        source.skip(file, f"line {number}", f"frame is {row[0]!r}, not a whole number")
+        if not is_heading(row):
+            rows[_ANY_FRAME].append((number, row))
     return rows
 
 
@@ -191,9 +205,10 @@ def _mot_label(names: dict[Any, str], row: Row) -> str:
 
 
 def _uavdt_label(row: Row) -> str:
-    return classes.numbered_class(
-        _UAVDT_CLASSES, numbers(row, (*_TRACK, "out of view", "occlusion", "class"))[8]
-    )
+    if len(row) > 9 and all(map(is_number, row)):  # as where 1,100 was split in two
+        raise Broken(f"{len(row)} numbers where UAVDT has 9")
+    *_, number = numbers(row, (*_TRACK, "out of view", "occlusion", "class"))
+    return classes.numbered_class(_UAVDT_CLASSES, number)
 
 
 def _add_visdrone(annotation: Annotation, row: Row) -> None:
@@ -211,7 +226,7 @@ def _add_target(label: str, annotation: Annotation, row: Row) -> None:
 
 
 def _set_attributes(source: Source, file: str, annotation: Annotation) -> None:
-    row = next(rows_of(source.text(file)), (0, []))[1]
+    row = next((row for _, row in rows_of(source.text(file)) if not is_heading(row)), [])
     day, night, fog, *heights = numbers(row, ("daylight", "night", "fog", *ALTITUDE_BANDS))
     annotation.lighting = "day" if day else "night" if night else ""
     annotation.weather = "fog" if fog else "clear" if day else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lookdown.core.boxes import areas, corners, intersections
+from lookdown.core.boxes import corners, in_ignored
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.readers.classes import numbered_class
 from lookdown.datasets.readers.rows import Row, is_number, numbers, read_label_files
@@ -39,8 +39,7 @@ def apply_ignore_rules(source: Source, annotation: Annotation) -> None:
     """The benchmark scores neither what lies half inside an ignored region, nor its class "others"."""
     scored = [found for found in annotation.objects if found.label != _UNSCORED]
     if annotation.ignored and scored:
-        boxes = corners([found.box for found in scored])
-        inside = intersections(boxes, corners(annotation.ignored)).max(axis=1) >= areas(boxes) / 2
+        inside = in_ignored(corners([found.box for found in scored]), annotation.ignored)
         for found in (found for found, drop in zip(scored, inside, strict=True) if drop):
             where = f"{found.label} at {found.x1:g},{found.y1:g}"
             source.skip(annotation.image, where, "it lies inside an ignored region, so it is not counted")

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
+from lookdown.core.files import read_bytes
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.readers.paths import folder_of, stem_of
 from lookdown.datasets.readers.rows import numbers
-from lookdown.datasets.readers.source import Broken, Source, add_box, class_name
+from lookdown.datasets.readers.source import Broken, Source, add_box, class_name, read_or_broken
 
+_MAX_BYTES = 100_000_000
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 _DOCTYPE = re.compile(rb"<\x00*!\x00*D\x00*O\x00*C")  # in any encoding that the parser reads
 
@@ -43,18 +44,14 @@ def read(source: Source, files: list[str]) -> Iterator[Annotation]:
 
 
 def _parse(file: str) -> Element:
+    content = read_or_broken(read_bytes, file, _MAX_BYTES)
+    # Entities, and so every way to make a parser fetch files or fill memory, need a DOCTYPE.
+    if _DOCTYPE.search(content):
+        raise Broken("XML with a DOCTYPE is refused, since it can declare entities")
     try:
-        content = Path(file).read_bytes()
-        # Entities, and so every way to make a parser fetch files or fill memory, need a DOCTYPE.
-        if _DOCTYPE.search(content):
-            raise Broken("XML with a DOCTYPE is refused, since it can declare entities")
         return fromstring(content.lstrip())
-    except OSError as error:
-        raise Broken(error.strerror) from None
-    except (ParseError, LookupError) as error:
+    except (ParseError, LookupError, ValueError) as error:
         raise Broken(f"not valid XML: {error}") from None
-    except ValueError as error:
-        raise Broken(str(error)) from None
 
 
 def _size(root: Element) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from posixpath import join, normpath
 from typing import Any
 
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import read_text
+from lookdown.core.files import MAX_TYPED_BYTES, read_start
 from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.readers import classes
 from lookdown.datasets.readers.classes import Legend
@@ -50,7 +50,7 @@ def _labeller(names: Legend) -> Callable[[str], str]:
     @cache
     def label_of(written: str) -> str:
         [number] = numbers([written], ["class"])
-        return classes.numbered_class(names, number) if names else f"class {number:g} object"
+        return classes.numbered_class(names, number)
 
     return label_of
 
@@ -77,7 +77,9 @@ def _add_row(label_of: Callable[[str], str], has_keypoints: bool, annotation: An
 def _configs(source: Source) -> list[tuple[str, dict[str, Any]]]:
     found = []
     for file in source.nearby:
-        if file[-5:].lower().endswith((".yaml", ".yml")) and "names" in read_text(Path(file)):
+        if file[-5:].lower().endswith((".yaml", ".yml")) and "names" in read_start(
+            Path(file), MAX_TYPED_BYTES
+        ):
             config = classes.load_yaml(Path(file))
             if isinstance(config, dict) and "names" in config:
                 found.append((file, config))

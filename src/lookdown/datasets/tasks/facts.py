@@ -2,15 +2,10 @@
 
 from collections import Counter
 
+from lookdown.core.boxes import Box
 from lookdown.core.categories import plural
 from lookdown.datasets.annotations import Annotation, Object
 from lookdown.datasets.tasks.batch import Scene
-
-_PLACES = (
-    ("top left", "top", "top right"),
-    ("left", "centre", "right"),
-    ("bottom left", "bottom", "bottom right"),
-)
 
 
 def with_article(name: str) -> str:
@@ -22,9 +17,7 @@ def listed(parts: list[str]) -> str:
 
 
 def place_of(found: Object, annotation: Annotation) -> str:
-    row = int(1.5 * (found.y1 + found.y2) / annotation.height)
-    column = int(1.5 * (found.x1 + found.x2) / annotation.width)
-    return _PLACES[min(row, 2)][min(column, 2)]
+    return found.box.place_in(Box(0, 0, annotation.width, annotation.height))
 
 
 def describe(scene: Scene) -> str:

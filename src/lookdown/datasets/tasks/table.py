@@ -19,6 +19,10 @@ class ReplyKind(StrEnum):
     BOX = "box"
 
 
+SHORT_KINDS = (ReplyKind.LABEL, ReplyKind.NUMBER)
+BOX_KINDS = (ReplyKind.BOX, ReplyKind.BOXES)
+
+
 @dataclass(frozen=True, slots=True)
 class Task:
     name: str

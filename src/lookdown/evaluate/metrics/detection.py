@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lookdown.core.boxes import Box, Corners, Detection, areas, corners, intersections, ious
+from lookdown.core.boxes import Box, Detection, corners, in_ignored, ious
 
 MIN_IOU = 0.5
 _RECALL_STEPS = np.linspace(0, 1, 101)
@@ -20,12 +20,6 @@ class Matches:
     scores: NDArray[np.float64]
     hits: NDArray[np.bool_]
     truths: int
-
-
-def in_ignored(boxes: Corners, ignored: Sequence[Box]) -> NDArray[np.bool_]:
-    """Which boxes lie at least half inside one of the regions."""
-    inside = intersections(boxes, corners(ignored)) / np.maximum(areas(boxes), 1e-9)[:, None]
-    return inside.max(axis=1, initial=0) >= 0.5
 
 
 def match(

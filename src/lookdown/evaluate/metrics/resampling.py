@@ -43,6 +43,8 @@ def resample(statistics: Mapping[Key, Statistic], images: int) -> dict[Key, Floa
 
     The draws depend on nothing else, so those of two runs on the same questions are paired.
     """
+    if not statistics:
+        return {}
     draws = 1000 if images <= 20_000 else 200
     random = np.random.RandomState(0)  # its stream never changes between NumPy versions
     values = np.empty((len(statistics), draws))

@@ -14,13 +14,12 @@ from lookdown.core.notation import BOX_PATTERN, write_boxes, write_exact_boxes
 from lookdown.core.questions import NO_BOXES, Question
 from lookdown.datasets import output as files
 from lookdown.datasets.annotations import SPLITS
+from lookdown.datasets.drafting import drafting
 from lookdown.datasets.generation import relative_path
 from lookdown.datasets.load import load_questions
-from lookdown.datasets.manifest import EXPORTS, MANIFEST, REPORT, REVIEW, Manifest, read_manifest
-from lookdown.datasets.readers.classes import is_legend_file
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.manifest import EXPORTS, REPORT, REVIEW, read_manifest
+from lookdown.datasets.tasks import BOX_KINDS, TASKS, ReplyKind
 from lookdown.evaluate.runs import read_versioned, write_json
-from lookdown.evaluate.sheet import BOX_KINDS
 from lookdown.reporting.page import render_page
 from lookdown.web.reviews.checks import Checks, Correction, key_of
 from lookdown.web.reviews.journal import FORMAT_VERSION
@@ -88,7 +87,7 @@ def write_corrected(checks: Checks, output: Path) -> None:
         return relative_path(source / path, output.resolve())
 
     counts, sample = dict.fromkeys(SPLITS, 0), []
-    with files.drafting(output, files_to_replace(source, output)) as draft:
+    with drafting(output, lambda: files_to_replace(source, output)) as draft:
         with ExitStack() as stack:
             split_files = files.SplitFiles(stack, draft, exports)
             for split in (name for name in SPLITS if manifest.questions.get(name)):
@@ -103,13 +102,7 @@ def write_corrected(checks: Checks, output: Path) -> None:
         write_json(
             draft / SUMMARY, {"format_version": FORMAT_VERSION, "dataset": moved(".")} | checks.summary()
         )
-        options = manifest.options
-        classes = (
-            moved(options.classes) if options.classes and is_legend_file(options.classes) else options.classes
-        )
-        options = replace(options, images=tuple(map(moved, options.images)), classes=classes)
-        new = Manifest(sources=list(map(moved, manifest.sources)), options=options, questions=counts)
-        write_json(draft / MANIFEST, msgspec.to_builtins(new))
+        replace(manifest.with_paths(moved), questions=counts).write(draft)
 
 
 def _corrected(checks: Checks, records: Sequence[Question], split: str) -> Iterator[tuple[Question, bool]]:

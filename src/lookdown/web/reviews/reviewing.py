@@ -9,7 +9,8 @@ from typing import Any
 from fastapi import FastAPI
 
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import check_writable, read_text, write_text
+from lookdown.core.files import check_writable, read_start, write_text
+from lookdown.datasets.drafting import recover, require_finished
 from lookdown.datasets.manifest import read_manifest
 from lookdown.evaluate.runs import SCORES
 from lookdown.web.reviews import corrections
@@ -36,6 +37,8 @@ class Review:
 
 def open_review(paths: Sequence[Path], output: Path | None, data: Path | None, sample: int) -> Review:
     folders = list({path.resolve(): path for path in paths}.values())
+    for folder in folders:
+        require_finished(folder)
     if len(folders) == 1 and read_manifest(folders[0]):
         return _of_dataset(folders[0], output)
     if not folders or sample < 1:
@@ -49,6 +52,7 @@ def open_review(paths: Sequence[Path], output: Path | None, data: Path | None, s
 def _of_dataset(folder: Path, output: Path | None) -> Review:
     checks = Checks(folder)
     output = output or folder.resolve().with_name(f"{folder.resolve().name}-reviewed")
+    recover(output)
     corrections.files_to_replace(folder, output)  # refused now, not after hours of work
     check_writable(output / corrections.SUMMARY)
     write = partial(corrections.write_corrected, checks, output)
@@ -58,7 +62,7 @@ def _of_dataset(folder: Path, output: Path | None) -> Review:
 def _of_runs(ratings: Ratings, output: Path) -> Review:
     page = output if output.suffix.lower() == ".html" else output / RATINGS_PAGE
     check_writable(page)
-    if page.exists() and "<title>Caption ratings" not in read_text(page):
+    if page.exists() and "<title>Caption ratings" not in read_start(page, 100_000):
         raise LookdownError(f"{page}: not from lookdown review; choose another place for -o")
 
     def write() -> None:

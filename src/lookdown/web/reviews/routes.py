@@ -37,7 +37,7 @@ class Decided(Body):
     verdict: Verdict
     question: Text = ""
     answer: Text = ""
-    boxes: list[Corners] = Field([])
+    boxes: list[Corners] = Field([], fail_fast=True)
 
 
 class Rated(Body):
