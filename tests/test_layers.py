@@ -1,9 +1,22 @@
 import ast
+import re
 from pathlib import Path
 
 import lookdown
 
-LAYERS = ["cli", "web", "train", "evaluate", "answer", "models", "datasets", "reporting", "imagery", "core"]
+LAYERS = [
+    "cli",
+    "web",
+    "train",
+    "evaluate",
+    "answer",
+    "models",
+    "datasets",
+    "reporting",
+    "imagery",
+    "cluster",
+    "core",
+]
 
 
 def test_imports_point_down():
@@ -15,3 +28,10 @@ def test_imports_point_down():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("lookdown."):
                 upward += [(path.name, node.module)] * (depth[node.module.split(".")[1]] < depth[own])
     assert upward == []
+
+
+def test_one_package_knows_ray():
+    root = Path(lookdown.__file__).parent
+    importing = re.compile(r"^\s*(?:import|from) ray\b", re.MULTILINE)
+    knowing = {path.parent.name for path in root.rglob("*.py") if importing.search(path.read_text("utf-8"))}
+    assert knowing == {"cluster"}

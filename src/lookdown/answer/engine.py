@@ -60,6 +60,10 @@ class Lookdown:
     def detector(self) -> Detector | None:
         return self._by_example or self._team.detector
 
+    def role_of(self, member: Model | Detector) -> str:
+        """The name of the property that gave `member`."""
+        return "detector" if hasattr(member, "detect") else "model" if member is self.model else "partner"
+
     def knows(self, name: str) -> bool:
         """Whether the detector has a label that is a `name`."""
         return bool(self.detector and Vocabulary(self.detector.labels, self._categories).labels_for(name))

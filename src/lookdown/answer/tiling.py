@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 
 from lookdown.answer.merging import SAME_OBJECT, View, merge
+from lookdown.answer.spreading import tile_results
 from lookdown.answer.thresholds import Thresholds
 from lookdown.core.boxes import Box, Detection, corners, intersections
 from lookdown.core.progress import Progress
@@ -20,6 +21,9 @@ ZOOM_STEP = 4
 ZOOMS = (1, ZOOM_STEP, ZOOM_STEP**2)
 MAX_ENLARGEMENT = 4
 SMALLEST_TILE = 96
+
+Spot = tuple[Box, int]
+"""A tile, and the zoom from which it is seen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,21 +61,31 @@ def scan(
 ) -> Scan:
     """Look at full detail, and then from further off for what is too large for a tile."""
     base = _reduction(picture, region, detector)
-    scanner = _Scanner(picture, detector, labels, min_score, base)
+    spots = _spots(region, detector, base)
+    looking = _Looking(tuple(labels), min_score, base)
+    seen, finer = _Sight(), corners([])
+    with tile_results(picture, detector, looking, spots, _Sight) as sight_of:
+        for done, (tile, zoom) in enumerate(spots):
+            if zoom > spots[max(done - 1, 0)][1]:
+                finer = corners([view.box for view in seen.views if view.zoom == zoom // ZOOM_STEP])
+            if zoom == 1 or intersections(corners([tile]), finer).any():  # else all of it was blank
+                seen.add(sight_of((tile, zoom)))
+            progress("Scanning", done + 1, len(spots))
+    if not seen.saw_data:
+        picture.require_data(region)
+    same_object = getattr(detector, "same_object", SAME_OBJECT)
+    return Scan(merge(seen.views, region, Thresholds(detector).counts, same_object), seen.lower_bound)
+
+
+def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:
+    spots = []
     for zoom in ZOOMS if getattr(detector, "multi_scale", True) else ZOOMS[:1]:
         side = detector.tile_side * base * zoom
         grid = tiles(region, side, side * OVERLAP)
-        finer = corners([view.box for view in scanner.views if view.zoom == zoom // ZOOM_STEP])
-        for done, tile in enumerate(grid, 1):
-            if zoom == 1 or intersections(corners([tile]), finer).any():  # else all of it was blank
-                scanner.look(tile, zoom)
-            progress("Scanning", done, len(grid))
+        spots += [(tile, zoom) for tile in grid]
         if len(grid) == 1:
             break
-    if not scanner.saw_data:
-        picture.require_data(region)
-    same_object = getattr(detector, "same_object", SAME_OBJECT)
-    return Scan(merge(scanner.views, region, Thresholds(detector).counts, same_object), scanner.lower_bound)
+    return spots
 
 
 def _reduction(picture: Picture, region: Box, detector: Detector) -> float:
@@ -83,34 +97,45 @@ def _reduction(picture: Picture, region: Box, detector: Detector) -> float:
     return 1 if 0.8 < ratio < 1.25 else max(ratio, 1 / MAX_ENLARGEMENT)
 
 
-class _Scanner:
-    def __init__(
-        self, picture: Picture, detector: Detector, labels: Sequence[str], min_score: float, base: float
-    ) -> None:
-        self._picture, self._detector, self._labels, self._min_score = picture, detector, labels, min_score
-        self._base = base
-        self.views: list[View] = []
-        self.lower_bound = self.saw_data = False
+@dataclass(slots=True)
+class _Sight:
+    views: list[View] = field(default_factory=list)
+    lower_bound: bool = False
+    saw_data: bool = False
 
-    def look(self, tile: Box, zoom: int) -> None:
+    def add(self, other: "_Sight") -> None:
+        self.views += other.views
+        self.lower_bound |= other.lower_bound
+        self.saw_data |= other.saw_data
+
+
+@dataclass(frozen=True, slots=True)
+class _Looking:
+    labels: tuple[str, ...]
+    min_score: float
+    base: float
+
+    def __call__(self, picture: Picture, detector: Detector, spot: Spot) -> _Sight:
+        tile, zoom = spot
         longest = max(tile.width, tile.height)
-        side = round(longest / self._base) if zoom == 1 else self._detector.tile_side
-        window = self._picture.read(tile, max(1, side), enlarge=zoom == 1)
-        self.saw_data |= window.valid_share > 0
+        side = round(longest / self.base) if zoom == 1 else detector.tile_side
+        window = picture.read(tile, max(1, side), enlarge=zoom == 1)
+        sight = _Sight(saw_data=window.valid_share > 0)
         if window.blank:
-            return
-        result = self._detector.detect(window.image, self._labels, self._min_score)
+            return sight
+        result = detector.detect(window.image, self.labels, self.min_score)
         if result.saturated and zoom == 1:
             if longest > SMALLEST_TILE:
                 for part in tiles(tile, longest * 0.61, longest * OVERLAP):
-                    self.look(part, zoom)
-                return
-            self.lower_bound = True
+                    sight.add(self(picture, detector, (part, zoom)))
+                return sight
+            sight.lower_bound = True
         # What fits in the overlap of the finer tiles was seen whole there, and better.
-        smallest = 0 if zoom == 1 else self._detector.tile_side * self._base * zoom / ZOOM_STEP * OVERLAP / 2
+        smallest = 0 if zoom == 1 else detector.tile_side * self.base * zoom / ZOOM_STEP * OVERLAP / 2
         placed = (_place(found, window, tile) for found in result.detections)
         kept = [found for found in placed if found and max(found.box.width, found.box.height) >= smallest]
-        self.views.append(View(tile, zoom, longest / max(window.image.size), kept))
+        sight.views.append(View(tile, zoom, longest / max(window.image.size), kept))
+        return sight
 
 
 def _place(found: Detection, window: Window, tile: Box) -> Detection | None:

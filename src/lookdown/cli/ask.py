@@ -3,7 +3,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from lookdown.cli.console import progress_bars
 from lookdown.core.errors import LookdownError
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 
@@ -38,6 +37,9 @@ Drawing = Annotated[
     typer.Option(metavar="F", help="Draw the boxes into this picture; for a folder, this folder."),
 ]
 Csv = Annotated[Path | None, typer.Option(metavar="F", help="Write the results as a table.")]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work with Ray: local, auto or HOST:PORT.")
+]
 
 
 @app.command()
@@ -63,29 +65,28 @@ def ask(
     geojson: GeoJson = None,
     annotated: Drawing = None,
     csv: Csv = None,
+    ray: Ray = None,
 ) -> None:
     """Answer questions about an image, or about each image of a folder."""
-    from lookdown.answer.asks import read_questions
-    from lookdown.answer.engine import Lookdown
-    from lookdown.answer.verbs import ask_each, by_example
+    from lookdown.answer.asks import as_box, checked_questions, read_questions
+    from lookdown.answer.requests import Asking
     from lookdown.cli.results import Outputs
     from lookdown.core.answers import Ask
 
     texts = [*(question or ()), *(read_questions(questions) if questions else ())]
-    asks = [Ask(text, tuple(choice or ())) for text in texts]
     outputs = Outputs(path, json, geojson, annotated, csv, parse_bands(bands), questions)
-    with progress_bars() as progress:
-        engine = Lookdown(
-            unless_none(model),
-            unless_none(detector),
-            partner=partner,
-            policy=policy,
-            bands=outputs.bands,
-            precision=precision,
-            progress=progress,
-        )
-        engine = by_example(engine, path, _examples(like), like_in)
-        outputs.deliver(ask_each(engine, path, asks, _region(region)))
+    asks = checked_questions(Ask(text, tuple(choice or ())) for text in texts)
+    outputs.deliver(
+        Asking(asks, as_box(_region(region))),
+        model=unless_none(model),
+        detector=unless_none(detector),
+        partner=partner,
+        policy=policy,
+        precision=precision,
+        like=_examples(like),
+        like_in=like_in,
+        ray=ray,
+    )
 
 
 @app.command()
@@ -102,19 +103,22 @@ def detect(
     geojson: GeoJson = None,
     annotated: Drawing = None,
     csv: Csv = None,
+    ray: Ray = None,
 ) -> None:
     """Find objects in an image, or in each image of a folder."""
-    from lookdown.answer.engine import Lookdown
-    from lookdown.answer.verbs import by_example, detect_each
+    from lookdown.answer.asks import as_box
+    from lookdown.answer.requests import Detecting
     from lookdown.cli.results import Outputs
 
-    outputs = Outputs(path, json, geojson, annotated, csv, parse_bands(bands))
-    with progress_bars() as progress:
-        engine = Lookdown(
-            None, unless_none(detector), bands=outputs.bands, precision=precision, progress=progress
-        )
-        engine = by_example(engine, path, _examples(like), like_in)
-        outputs.deliver(detect_each(engine, path, classes or (), _region(region)))
+    Outputs(path, json, geojson, annotated, csv, parse_bands(bands)).deliver(
+        Detecting(classes or [], as_box(_region(region))),
+        model=None,
+        detector=unless_none(detector),
+        precision=precision,
+        like=_examples(like),
+        like_in=like_in,
+        ray=ray,
+    )
 
 
 def unless_none(name: str) -> str | None:

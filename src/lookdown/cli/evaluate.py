@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from lookdown.cli.ask import Policy
+from lookdown.cli.ask import Policy, Ray
 from lookdown.cli.console import progress_bars, say
 
 app = typer.Typer()
@@ -41,6 +41,7 @@ def evaluate(
     name: Annotated[str | None, Option(help="For reports. Runs of one name are compared as seeds.")] = None,
     concurrency: Annotated[int, Option(help="Requests open at once to a server.")] = 8,
     timeout: Annotated[float, Option(help="Seconds to wait for a server's reply.")] = 120,
+    ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a dataset. Only those named answer; with none named, the default pipeline does."""
@@ -68,6 +69,7 @@ def evaluate(
             name=name,
             concurrency=concurrency,
             timeout=timeout,
+            ray=ray,
             progress=progress,
         )
     types = [("by_type", name) for name in scores["by_type"]] if len(scores["by_task"]) == 1 else []

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,15 @@ from typing import Any
 import typer
 
 from lookdown.answer import exports
-from lookdown.cli.console import say, show
+from lookdown.answer.jobs import Job
+from lookdown.answer.requests import Request
+from lookdown.cli.console import progress_bars, say, show
 from lookdown.core.answers import Answer, Findings
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import check_writable
 from lookdown.imagery import PICTURE_SUFFIXES, open_picture
+
+PARTIAL = ".partial"
 
 
 @dataclass
@@ -55,8 +60,20 @@ class Outputs:
             with open_picture(self.source) as picture:
                 exports.require_georeference(picture)
 
-    def deliver(self, pictures: Iterable[Sequence[Findings]]) -> None:
-        """`pictures` yields the results of one picture at a time."""
+    def deliver(self, request: Request, **options: Any) -> None:
+        """`options` are those of `Job`, whose saved results outlast any failure to write the files."""
+        with (
+            progress_bars() as progress,
+            Job(self.source, request, bands=self.bands, progress=progress, **options) as job,
+        ):
+            done = self._write(job)
+        if len(done) > 1:
+            for column in zip(*done, strict=True):
+                self._print_total(column)
+        if self._failed:
+            raise typer.Exit(1)
+
+    def _write(self, pictures: Iterable[Sequence[Findings]]) -> list[Sequence[Findings]]:
         done: list[Sequence[Findings]] = []
         try:
             for results in pictures:
@@ -65,14 +82,14 @@ class Outputs:
                 self._export(results)
         except BaseException:  # an interrupted folder keeps what was finished, but not under the full name
             if done:
-                self._write_tables(done, ".partial")
+                with suppress(LookdownError):  # a full disk must not hide why the run stopped
+                    self._write_tables(done, PARTIAL)
             raise
         self._write_tables(done, "")
-        if len(done) > 1:
-            for column in zip(*done, strict=True):
-                self._print_total(column)
-        if self._failed:
-            raise typer.Exit(1)
+        for table in filter(None, (self.geojson, self.csv)):
+            if (outdated := _marked(table, PARTIAL)) not in (self.geojson, self.csv, self.questions_file):
+                outdated.unlink(missing_ok=True)
+        return done
 
     def _complain(self, error: object) -> None:
         say(f"error: {error}")
@@ -101,11 +118,9 @@ class Outputs:
 
     def _write_tables(self, done: Sequence[Sequence[Findings]], mark: str) -> None:
         if self.geojson:
-            exports.write_features(self.geojson.with_stem(self.geojson.stem + mark), self._features)
+            exports.write_features(_marked(self.geojson, mark), self._features)
         if self.csv:
-            exports.write_csv(
-                self.csv.with_stem(self.csv.stem + mark), (r for results in done for r in results)
-            )
+            exports.write_csv(_marked(self.csv, mark), (result for results in done for result in results))
 
     def _print_total(self, results: Sequence[Findings]) -> None:
         from lookdown.answer.totals import total
@@ -118,6 +133,10 @@ class Outputs:
         (say if self.as_json else show)(
             f"Total{asked}: {figure}. The images' counts add up to {whole.sum}. {whole.note}"
         )
+
+
+def _marked(path: Path, mark: str) -> Path:
+    return path.with_stem(path.stem + mark)
 
 
 def _error(result: Findings) -> str | None:

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
@@ -14,11 +16,13 @@ from lookdown.answer.intents import Wants, intent_of
 from lookdown.answer.subjects import Vocabulary
 from lookdown.answer.team import is_specialist
 from lookdown.answer.thresholds import Thresholds
+from lookdown.cluster import Cluster
 from lookdown.core.answers import Answer, Ask
 from lookdown.core.boxes import Box, Detection, corners
 from lookdown.core.errors import LookdownError, first_line
 from lookdown.core.progress import Progress
 from lookdown.core.questions import NO_BOXES, Question
+from lookdown.datasets.load import QuestionSet
 from lookdown.datasets.tasks import TASKS
 from lookdown.evaluate.asking import Phrasing, as_search
 from lookdown.evaluate.dialects import Size
@@ -35,11 +39,12 @@ _MOST_AT_ONCE = 500
 _BLANK_SIZE = (512, 512)
 
 Picture = Path | Image.Image
+Batches = Sequence[list[Question]]
 
 
 def predict(
     sheet: Sheet,
-    lineup: Lineup,
+    answering: Callable[[QuestionSet, Batches], Iterator[list[Prediction]]],
     answered: Container[str],
     save: Callable[[list[Prediction]], None],
     progress: Progress,
@@ -55,33 +60,63 @@ def predict(
     ]
     done, total = len(sheet.questions) - len(waiting), len(sheet.questions)
     progress("Answering", done, total)
-    predictor, answers = _Predictor(sheet, lineup), dict[str, Prediction]()
-    clock = time.perf_counter()
-    for predictions in predictor.each(batches):
-        seconds, clock = time.perf_counter() - clock, time.perf_counter()
-        for prediction in predictions:
-            prediction.seconds = round(seconds / len(predictions), 6)
-            answers[str(prediction.question_id)] = prediction
+    answers = dict[str, Prediction]()
+    for predictions in answering(sheet.data, batches):
+        answers |= {str(prediction.question_id): prediction for prediction in predictions}
         save(predictions)
         progress("Answering", done + len(answers), total)
     return answers
 
 
+def in_this_process(lineup: Lineup, data: QuestionSet, batches: Batches) -> Iterator[list[Prediction]]:
+    return _timed(_Predictor(data, lineup).each(batches))
+
+
+def on_workers(
+    cluster: Cluster,
+    line_up: Callable[[], AbstractContextManager[Lineup]],
+    data: QuestionSet,
+    batches: Batches,
+) -> Iterator[list[Prediction]]:
+    """Each worker calls `line_up` itself, since a connection to a server cannot be sent."""
+    start = partial(_Worker, line_up, replace(data, questions=[], left_out=[]))
+    return (predictions for _, predictions in cluster.map(start, batches))
+
+
+class _Worker:
+    def __init__(self, line_up: Callable[[], AbstractContextManager[Lineup]], data: QuestionSet) -> None:
+        self._connections = ExitStack()
+        self._predictor = _Predictor(data, self._connections.enter_context(line_up()))
+
+    def __call__(self, questions: list[Question]) -> list[Prediction]:
+        (predictions,) = _timed(self._predictor.each([questions]))
+        return predictions
+
+
+def _timed(answered: Iterator[list[Prediction]]) -> Iterator[list[Prediction]]:
+    clock = time.perf_counter()
+    for predictions in answered:
+        seconds, clock = time.perf_counter() - clock, time.perf_counter()
+        for prediction in predictions:
+            prediction.seconds = round(seconds / len(predictions), 6)
+        yield predictions
+
+
 class _Predictor:
-    def __init__(self, sheet: Sheet, lineup: Lineup) -> None:
-        self._path_of, self._blind = sheet.data.image_path, lineup.blind
+    def __init__(self, data: QuestionSet, lineup: Lineup) -> None:
+        self._path_of, self._blind = data.image_path, lineup.blind
         self._engine = Lookdown(
             lineup.model,
             lineup.detector,
             partner=lineup.partner,
             policy=lineup.policy,
             facts=lineup.facts,
-            categories=sheet.data.categories,
+            categories=data.categories,
         )
         # Loaded now, so that a wrong name stops the run and loading is not timed.
         self._model, self._detector, partner = self._engine.model, self._engine.detector, self._engine.partner
         self._model_is_alone = not (self._detector or partner)
-        self._vocabulary = self._detector and Vocabulary(self._detector.labels, sheet.data.categories)
+        self._vocabulary = self._detector and Vocabulary(self._detector.labels, data.categories)
         self._phrasing = Phrasing(
             lineup.declared_dialect(),
             crop=lineup.regions == "crop",
@@ -89,7 +124,7 @@ class _Predictor:
             instructed=not (is_specialist(self._model) or is_specialist(partner)),
         )
 
-    def each(self, batches: Sequence[list[Question]]) -> Iterator[list[Prediction]]:
+    def each(self, batches: Batches) -> Iterator[list[Prediction]]:
         if not (isinstance(self._model, RemoteModel) and self._model_is_alone):
             yield from map(self._answer, batches)
             return

@@ -1,10 +1,12 @@
 """eval, compare and gap, as Python calls."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from lookdown.cluster import Cluster
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import write_text
 from lookdown.core.locking import only_writer
@@ -21,8 +23,6 @@ from lookdown.evaluate.runs import FORMAT_VERSION, REPORT, RESAMPLES, SCORES, Ru
 from lookdown.evaluate.scoring import for_json, score
 from lookdown.evaluate.sheet import Sheet
 from lookdown.models.protocols import Detector, Model
-
-"""Is told what is under way, how much is done, and how much there is."""
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 
@@ -47,14 +47,18 @@ def eval(
     name: str | None = None,
     concurrency: int = 8,
     timeout: float = 120,
+    ray: str | None = None,
     progress: Progress = quiet,
 ) -> dict[str, Any]:
     """Score a model, or a file of `predictions`, on `data`. Returns what it writes to scores.json.
 
     A run that was stopped goes on where it was. `concurrency` and `timeout` are for a model at a URL.
+    `ray` is the address of a cluster to spread the images over.
     """
     if predictions is not None and (model or detector or partner or policy or blind or regions):
         raise LookdownError("--predictions are scored as they are; drop the models, --blind and --regions")
+    if predictions is not None and ray is not None:
+        raise LookdownError("--predictions are scored in one process; drop --ray")
     _require_positive(limit=limit, concurrency=concurrency, timeout=timeout)
     dialect = dialect and dialect_named(dialect).name
     sheet = Sheet(load_questions(data, split), limit, seed, source_box_scale)
@@ -62,12 +66,13 @@ def eval(
     training = Training(Path(train)) if train else None
     with ExitStack() as stack:
         if predictions is None:
-            model = stack.enter_context(connected(model, concurrency, timeout))
-            partner = stack.enter_context(connected(partner, concurrency, timeout))
-            lineup = Lineup.of(model, detector, partner, blind, regions, dialect, policy)
+            chosen = {"blind": blind, "regions": regions, "dialect": dialect, "policy": policy}
+            line_up = partial(_lined_up, model, detector, partner, concurrency, timeout, **chosen)
+            lineup = stack.enter_context(line_up())
+            cluster = None if ray is None else stack.enter_context(Cluster(ray))
             stack.enter_context(only_writer(Path(output)))
             run, default_name, settings = Run(Path(output)), lineup.name, lineup.settings
-            answers, notes = _predict(run, sheet, lineup, progress), list[str]()
+            answers, notes = _predict(run, sheet, lineup, progress, cluster, line_up), list[str]()
         else:
             answers, notes = _read_answers(Path(predictions), sheet, dialect)
             stack.enter_context(only_writer(Path(output)))
@@ -96,12 +101,28 @@ def _unread_notes(unread: list[str]) -> list[str]:
     )
 
 
-def _predict(run: Run, sheet: Sheet, lineup: Lineup, progress: Progress) -> dict[str, Prediction]:
-    from lookdown.evaluate.predicting import predict
+@contextmanager
+def _lined_up(
+    model: Any, detector: Any, partner: Any, concurrency: int, timeout: float, **chosen: Any
+) -> Iterator[Lineup]:
+    with connected(model, concurrency, timeout) as first, connected(partner, concurrency, timeout) as second:
+        yield Lineup.of(first, detector, second, **chosen)
+
+
+def _predict(
+    run: Run,
+    sheet: Sheet,
+    lineup: Lineup,
+    progress: Progress,
+    cluster: Cluster | None,
+    line_up: Callable[[], AbstractContextManager[Lineup]],
+) -> dict[str, Prediction]:
+    from lookdown.evaluate.predicting import in_this_process, on_workers, predict
 
     data = {"questions": sheet.data_fingerprint, "images": str(sheet.data.folder.resolve())}
     answers = run.resume(data | lineup.identity)
-    return answers | predict(sheet, lineup, answers.keys(), run.append, progress)
+    answering = partial(on_workers, cluster, line_up) if cluster else partial(in_this_process, lineup)
+    return answers | predict(sheet, answering, answers.keys(), run.append, progress)
 
 
 def _require_positive(**values: float | None) -> None:

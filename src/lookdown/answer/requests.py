@@ -1,0 +1,75 @@
+"""What a command wants of each picture, and of whom, as plain values that can be sent to a worker."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from lookdown.answer.asks import Region
+from lookdown.answer.engine import Lookdown
+from lookdown.core.answers import Answer, Ask, Findings
+from lookdown.core.boxes import Box
+from lookdown.core.progress import Progress
+from lookdown.imagery import PictureSource
+from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL
+
+
+@dataclass(frozen=True)
+class Asking:
+    asks: Sequence[Ask]
+    region: Box | None
+    results: ClassVar = list[Answer]
+
+    def __call__(self, engine: Lookdown, picture: PictureSource) -> list[Answer]:
+        return engine.ask(picture, self.asks, self.region)
+
+    def failed(self, picture: Path, error: Exception) -> list[Answer]:
+        return [Answer(question=ask.text, answer="", **_fault(picture, error)) for ask in self.asks]
+
+
+@dataclass(frozen=True)
+class Detecting:
+    classes: Sequence[str]
+    region: Box | None
+    results: ClassVar = list[Findings]
+
+    def __call__(self, engine: Lookdown, picture: PictureSource) -> list[Findings]:
+        return [engine.detect(picture, self.classes, region=self.region)]
+
+    def failed(self, picture: Path, error: Exception) -> list[Findings]:
+        return [Findings(**_fault(picture, error))]
+
+
+Request = Asking | Detecting
+
+
+def _fault(picture: Path, error: Exception) -> dict[str, Any]:
+    return {"image": str(picture), "confidence": 0.0, "unsure": True, "model": "none", "error": str(error)}
+
+
+@dataclass(frozen=True)
+class Setup:
+    options: dict[str, Any]
+    """Those of `Lookdown`."""
+    like: Sequence[Region]
+    like_in: PictureSource | None
+
+    def engine(self, progress: Progress | None = None) -> Lookdown:
+        engine = Lookdown(**self.options, progress=progress)
+        return engine if self.like_in is None else engine.like(self.like_in, self.like)
+
+    @property
+    def names(self) -> dict[str, str]:
+        """Of the models that are given by name, for each role."""
+        given = {"model": DEFAULT_MODEL, "detector": AUTO, "partner": None}
+        given = {role: self.options.get(role, default) for role, default in given.items()}
+        if given["detector"] == AUTO:
+            given["detector"] = DEFAULT_DETECTOR
+        return {role: str(name) for role, name in given.items() if isinstance(name, str | Path)}
+
+    @property
+    def is_by_name(self) -> bool:
+        """Else it holds an object, such as a loaded model, that a later run could not recognise."""
+        plain = str | os.PathLike | bool | list | tuple | None
+        return all(isinstance(value, plain) for value in (*self.options.values(), self.like_in))

@@ -1,0 +1,5 @@
+"""Spreads work over Ray Data workers. No other package knows Ray."""
+
+from lookdown.cluster.pool import Cluster
+
+__all__ = ["Cluster"]

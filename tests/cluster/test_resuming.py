@@ -1,0 +1,197 @@
+import json
+import os
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+from cluster.parts import command, height_server, kill_when, records, run, write_folder, write_mosaic
+from doubles import StubDetector, StubModel, scene
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lookdown
+from lookdown import LookdownError
+from lookdown.answer import team
+from lookdown.answer.journal import Journal
+from lookdown.cli.app import app
+
+
+class Stopping(StubDetector):
+    stop_at = None
+
+    def detect(self, tile, labels, min_score):
+        if self.calls == self.stop_at:
+            raise KeyboardInterrupt
+        return super().detect(tile, labels, min_score)
+
+
+@pytest.fixture
+def detector(tmp_path, monkeypatch):
+    """What the folder `weights` loads as, which was trained on the folder `base`."""
+    monkeypatch.chdir(tmp_path)
+    for name, config in {"weights": {"model": {"base": "base"}}, "base": {}}.items():
+        Path(name).mkdir()
+        Path(name, "config.json").write_text(json.dumps(config))
+    stub = Stopping()
+    monkeypatch.setattr(team, "load_detector", lambda *_: stub)
+    monkeypatch.setattr(team, "load_model", lambda *_: StubModel())
+    return stub
+
+
+def count(detector, path, question="How many cars?", stop_at=None, **options):
+    detector.calls, detector.stop_at = 0, stop_at
+    return lookdown.ask(path, question, **{"model": None, "detector": "weights"} | options)
+
+
+def stop(detector, path, after, **options):
+    with pytest.raises(KeyboardInterrupt):
+        count(detector, path, stop_at=after, **options)
+
+
+def test_a_stopped_folder_goes_on_and_leaves_nothing(detector, journals):
+    folder = write_folder(Path("in"), 6)
+    files, whole = sorted(folder.iterdir()), count(detector, folder)
+    stop(detector, folder, 2)
+    stop(detector, folder, 1)
+    assert count(detector, folder) == whole
+    assert detector.calls == 2  # the first image is blank
+    assert sorted(folder.iterdir()) == files and not list(journals.iterdir())
+
+
+@pytest.mark.parametrize("path", ["in/a.tif", "in"])
+def test_a_stopped_mosaic_goes_on_at_its_tile(detector, journals, path):
+    Path("in").mkdir()
+    write_mosaic("in/a.tif")
+    detector.tile_side = 128
+    whole, tiles = count(detector, path), detector.calls
+    stop(detector, path, 10)
+    assert count(detector, path) == whole
+    assert detector.calls == tiles - 10 and not list(journals.iterdir())
+    stop(detector, path, 10)
+    write_mosaic("in/a.tif", shift=20)
+    assert count(detector, path) == count(detector, path) != whole
+
+
+def test_a_mosaic_is_scanned_anew_when_a_part_of_its_vrt_changes(detector):
+    write_mosaic("part.tif")
+    source = '<SourceFilename relativeToVRT="1">part.tif</SourceFilename><SourceBand>{0}</SourceBand>'
+    band = (
+        f'<VRTRasterBand dataType="Byte" band="{{0}}"><SimpleSource>{source}</SimpleSource></VRTRasterBand>'
+    )
+    bands = "".join(map(band.format, (1, 2, 3)))
+    Path("a.vrt").write_text(f'<VRTDataset rasterXSize="900" rasterYSize="600">{bands}</VRTDataset>')
+    detector.tile_side = 128
+    stop(detector, "a.vrt", 10)
+    write_mosaic("part.tif", shift=20)
+    assert count(detector, "a.vrt")[0].boxes == count(detector, "part.tif")[0].boxes
+
+
+def _repaint_keeping_the_date():
+    before = Path("in/01.png").stat()
+    scene((300, 101), red=[(10, 10, 20, 40), (50, 10, 60, 40)]).save("in/01.png")
+    os.utime("in/01.png", ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "done_again"),
+    [
+        (_repaint_keeping_the_date, {}, 1),
+        (lambda: Path("in/02.pgw").write_text("1\n0\n0\n-1\n0\n0\n"), {}, 1),
+        (lambda: Path("weights/model.safetensors").write_text("new"), {}, 3),
+        (lambda: Path("base/model.safetensors").write_text("new"), {}, 3),
+        (lambda: None, {"question": "How many trucks?"}, 3),
+        (lambda: None, {"region": (0, 0, 25, 50)}, 3),
+        (lambda: None, {"bands": [3, 2, 1]}, 3),
+        (lambda: None, {"precision": "float32"}, 3),
+        (lambda: None, {"model": "base"}, 3),
+    ],
+)
+def test_nothing_stale_is_reused(detector, change, options, done_again):
+    folder = write_folder(Path("in"), 5)
+    stop(detector, folder, 3)
+    change()
+    resumed = count(detector, folder, **options)
+    assert detector.calls == 1 + done_again
+    assert resumed == count(detector, folder, **options)
+
+
+def test_a_loaded_model_is_not_taken_for_another_of_its_name(detector, journals):
+    detector.stop_at = 2
+    with pytest.raises(KeyboardInterrupt):
+        lookdown.detect(write_folder(Path("in"), 5), detector=detector)
+    assert not journals.exists()
+
+
+def test_a_record_cut_anywhere_is_whole_or_absent(journals):
+    @given(st.lists(st.lists(st.text()), min_size=1, max_size=4), st.data())
+    def check(results, data):
+        journal, path = Journal("cut"), journals / "cut.jsonl"
+        ends = []
+        journal.discard()
+        for n, result in enumerate(results):
+            journal.save(str(n), result)
+            ends.append(path.stat().st_size)
+        os.truncate(path, cut := data.draw(st.integers(0, ends[-1])))
+        Journal("cut").save("later", ["\udcff"])
+        again = Journal("cut")
+        kept = [result if end <= cut else None for result, end in zip(results, ends, strict=True)]
+        assert [again.take(str(n), list[str]) for n in range(len(results))] == kept
+        assert again.take("later", list[str]) == ["\udcff"]
+
+    check()
+
+
+def test_results_outlast_a_failure_to_write_the_table(detector, journals, monkeypatch):
+    def full(*_):
+        raise LookdownError("No space left on device")
+
+    write_folder(Path("in"), 4)
+    arguments = ["detect", "in", "--detector", "weights", "--csv", "out.csv"]
+    detector.stop_at = 1
+    app(arguments, standalone_mode=False)
+    assert len(Path("out.partial.csv").read_text().splitlines()) == 3
+    detector.stop_at = None
+    with monkeypatch.context() as patched, pytest.raises(LookdownError):
+        patched.setattr("lookdown.answer.exports.write_csv", full)
+        app(arguments, standalone_mode=False)
+    app(arguments, standalone_mode=False)
+    assert detector.calls == 3 and len(Path("out.csv").read_text().splitlines()) == 5
+    assert not Path("out.partial.csv").exists() and not list(journals.iterdir())
+
+
+def test_without_a_cache_folder_it_works_and_says_so(detector, caplog):
+    Path("cache").write_text("a file is in the way")
+    assert [answer.answer for answer in count(detector, write_folder(Path("in"), 3))] == ["0", "1", "2"]
+    assert len(caplog.records) == 1 and "LOOKDOWN_CACHE" in caplog.text
+
+
+def test_what_was_abandoned_long_ago_is_removed(journals):
+    for name in ("old", "recent"):
+        Journal(name).save("key", [1])
+    os.utime(journals / "old.jsonl", (0, 0))
+    Journal("new").save("key", [1])
+    assert sorted(path.stem for path in journals.iterdir()) == ["new", "recent"]
+
+
+def test_a_killed_command_and_a_full_disk_lose_nothing(tmp_path, journals):
+    folder = write_folder(tmp_path / "in", 6)
+    with height_server(holds=3) as server:
+        arguments = ("ask", folder, "Describe it.", "--model", server.url, "--json")
+        kill_when(lambda: len(server.requests) == 3, *arguments)
+        assert records(journals) == 2
+        room = next(journals.iterdir()).stat().st_size * 7 // 4  # for one more result and half of the next
+        full = subprocess.run(
+            command(*arguments),
+            capture_output=True,
+            text=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        )
+        assert full.returncode == 1 and len(full.stdout.splitlines()) == 3
+        assert full.stderr.count("\n") == 1 and "cannot be written" in full.stderr
+        earlier = len(server.requests)
+        status, out, _ = run(*arguments)
+    assert status == 0 and [request.image.height for request in server.requests[earlier:]] == [103, 104, 105]
+    assert [json.loads(line)["answer"] for line in out.splitlines()] == [
+        f"{100 + n} pixels" for n in range(6)
+    ]
