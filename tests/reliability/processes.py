@@ -5,6 +5,7 @@ The processes are forked from one that has Lookdown imported, so that a test can
 
 import multiprocessing
 import os
+import re
 import resource
 import signal
 import sys
@@ -61,7 +62,7 @@ def run(function, *arguments, kill_at=None, file_bytes=None, little_memory=False
 
 @contextmanager
 def started(function, arguments, kill_at=None, file_bytes=None, little_memory=False, output=os.devnull):
-    """Yields the process and its standard error."""
+    """Yields the process and its standard error, and then kills it."""
     ours, theirs = _CONTEXT.Pipe(duplex=False)
     hardships = kill_at, file_bytes, little_memory
     process = _CONTEXT.Process(target=_child, args=(function, arguments, output, theirs, *hardships))
@@ -73,6 +74,11 @@ def started(function, arguments, kill_at=None, file_bytes=None, little_memory=Fa
         finally:
             process.kill()
             process.join()
+
+
+def url_in(errors):
+    """Of a server that is starting."""
+    return next(found[0] for line in errors if (found := re.search(r"http://\S+", line)))
 
 
 def _child(function, arguments, output, errors, kill_at, file_bytes, little_memory):

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import struct
 import zipfile
 import zlib
@@ -14,7 +13,7 @@ import pytest
 import rasterio
 from doubles import scene
 from evaluate.sheets import write_questions
-from reliability.processes import command, run, started
+from reliability.processes import command, run, started, url_in
 from web.parts import about, data_url, refusal
 
 NO_MODELS = ("--model=none", "--detector=none")
@@ -51,6 +50,13 @@ def claimed_png(path, width, height):
     return path
 
 
+def claimed_bmp(path, side):
+    scene((8, 8)).save(path, "BMP")
+    small = path.read_bytes()
+    path.write_bytes(small[:18] + struct.pack("<II", side, side) + small[26:])
+    return path
+
+
 def turned_jpeg(path, side):
     exif = (image := scene((16, 16))).getexif()
     exif[0x0112] = 6
@@ -71,6 +77,7 @@ def photo(tmp_path):
         (lambda path: empty_tiff(path, 1_000_001, 16), "past the limit of 1,000,000"),
         (lambda path: empty_tiff(path, 99, 99, count=9, dtype="uint16"), "blocks are past the limit of 1 GB"),
         (lambda path: claimed_png(path, 80_000, 80_000), "past the limit of 5,000,000,000"),
+        (lambda path: claimed_bmp(path, 80_000), "past the limit of 5,000,000,000"),
         (lambda path: turned_jpeg(path, 14_000), "too large to turn upright"),
         (lambda path: sparse(path, 10**11, "PK\3\4"), "not an image"),
     ],
@@ -155,8 +162,7 @@ def test_questions_and_predictions_to_score(tmp_path):
 
 def test_requests(tmp_path, photo):
     with started(command, ["serve", "--port=0", *NO_MODELS], little_memory=True) as (server, errors):
-        url = next(found[0] for line in errors if (found := re.search(r"http://\S+", line)))
-        with httpx2.Client(base_url=url, timeout=120, trust_env=False) as client:
+        with httpx2.Client(base_url=url_in(errors), timeout=120, trust_env=False) as client:
             check_uploads(client, tmp_path)
             check_bodies(client, data_url(photo))
             assert client.post("/v1/images", content=photo.read_bytes()).is_success

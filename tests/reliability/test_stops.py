@@ -5,12 +5,14 @@ import random
 import shutil
 from itertools import count
 
+import httpx2
+import numpy as np
 import pytest
-from doubles import scene
+from doubles import scene, write_raster
 from evaluate.chat_server import chat_server
 from evaluate.sheets import read_lines, write_lines, write_questions
-from reliability.processes import command, run
-from reliability.writers import decide, replace_files
+from reliability.processes import command, run, started, url_in
+from reliability.writers import decide, reduce, replace_files
 
 import lookdown
 from lookdown import LookdownError
@@ -167,8 +169,32 @@ def test_results_that_cannot_be_printed_are_one_line(tmp_path):
     assert outcome.status == 1 and outcome.errors.endswith("error: No space left on device\n")
 
 
+@pytest.mark.parametrize("share", [0.5, 0.9, 0.999])
+def test_a_mosaics_reduced_copy_is_whole_or_not_there(tmp_path, share):
+    noise = np.random.default_rng(0).integers(0, 256, (1, 1200, 1200), dtype=np.uint8)
+    reduce(mosaic := write_raster(tmp_path / "a.tif", noise), whole := tmp_path / "whole")
+    outcome = run(reduce, mosaic, tmp_path / "cut", file_bytes=int(share * whole.stat().st_size))
+    assert "cannot store an overview of the image: File too large" in outcome.errors
+    assert set(tmp_path.iterdir()) == {mosaic, whole}
+
+
 def decided(path):
     return [decision.question_id for decision in Journal(path, Decision).read()]
+
+
+def test_a_killed_review_keeps_every_decision_that_it_accepted(source, builds):
+    folder = shutil.copytree(source.with_name("new"), source.with_name("reviewed"))
+    for done in range(2):
+        with (
+            started(command, ["review", folder, "--port=0"]) as (_, errors),
+            httpx2.Client(base_url=url_in(errors), timeout=120, trust_env=False) as client,
+        ):
+            waiting = [key for key, seen in client.get("/review/queue?name=A").json() if not seen]
+            assert len(waiting) == 3 - done
+            assert client.post(
+                f"/review/items/{waiting[0]}", json={"name": "A", "verdict": "reject"}
+            ).is_success
+    assert lookdown.review(folder, write=True)["rejected"] == 2
 
 
 def test_a_journal_cut_off_anywhere_keeps_its_whole_lines_and_takes_more(tmp_path):

@@ -124,6 +124,13 @@ def test_a_full_store_refuses_new_uploads_and_keeps_the_old(serve):
     assert client.send_file(STREET.rotate(180)).is_success
 
 
+def test_uploads_are_limited_in_number(serve, monkeypatch):
+    monkeypatch.setattr("lookdown.web.library._MOST_UPLOADS", 1)
+    first = (client := serve()).upload(STREET)
+    assert "limit of 1 uploads" in refusal(client.send_file(STREET), 507)
+    assert client.ask(first).json()["answer"] == "1"
+
+
 def test_a_full_queue_refuses_at_once(serve):
     client, image = serve(model := HeldModel(), limits=Limits(queue=2)), data_url(STREET)
     with ThreadPoolExecutor(3) as pool:

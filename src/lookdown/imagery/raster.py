@@ -22,11 +22,11 @@ from lookdown.imagery.picture import Picture, Size, Window, chunks
 
 MAX_SIDE = 1_000_000
 MAX_UNTILED_PIXELS = 5_000_000_000
-"""Of a PNG or JPEG, which can only be decoded from its top down."""
+"""Of a PNG, JPEG or BMP, which is decoded a whole row at a time."""
 MAX_BLOCK_BYTES = 1_000_000_000
 # GDAL's own limit is 5% of the machine's memory. This holds a row of tiles of a 50,000 px mosaic.
 _CACHE_BYTES = 320 << 20
-_DRIVERS = ["GTiff", "VRT", "PNG", "JPEG", "JP2OpenJPEG", "WEBP", "HFA"]
+_DRIVERS = ["GTiff", "VRT", "PNG", "JPEG", "JP2OpenJPEG", "WEBP", "BMP", "HFA"]
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def past_limits(dataset: Any) -> str | None:
     value_bytes = np.dtype(dataset.dtypes[0].replace("complex_int16", "int32")).itemsize
     if (side := max(dataset.shape)) > MAX_SIDE:
         return f"a side of {side:,} px is past the limit of {MAX_SIDE:,}"
-    if dataset.driver in ("PNG", "JPEG") and pixels > MAX_UNTILED_PIXELS:
+    if dataset.driver in ("PNG", "JPEG", "BMP") and pixels > MAX_UNTILED_PIXELS:
         return f"{pixels:,} pixels are past the limit of {MAX_UNTILED_PIXELS:,}; save it as a tiled GeoTIFF"
     if rows * columns * together * value_bytes > MAX_BLOCK_BYTES:
         return (

@@ -2,31 +2,25 @@
 
 import io
 import threading
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
-import rasterio
 from cachetools import LRUCache
 from fastapi import APIRouter, Response
 from fastapi import Path as InPath
 from PIL import Image
-from rasterio.enums import Resampling
-from rasterio.errors import NotGeoreferencedWarning
 
 from lookdown.core.boxes import Box
-from lookdown.core.files import replacing
-from lookdown.imagery.picture import Window, chunks
+from lookdown.imagery.picture import Window
 from lookdown.imagery.raster import Raster, open_dataset
 from lookdown.web.limits import Refusal
+from lookdown.web.overviews import REDUCTION, write_reduced
 from lookdown.web.pictures import File, OpenPictures, Shown
 
 SIDE = 512
 THUMBNAIL_SIDE = 384
 BACKGROUND = "#14181f"
-REDUCTION = 4
 _NEEDS_OVERVIEWS = 25_000_000
 """Pixels. Below it, reading all of them for a distant view is quick enough."""
 _CACHE_BYTES = 64 << 20
@@ -91,29 +85,7 @@ class Tiles:
             for old in copies[:-_MOST_REDUCED]:
                 old.unlink()
             if path not in copies:
-                _write_reduced(picture, path)
-
-
-def _write_reduced(picture: Raster, path: Path) -> None:
-    """The overviews that the file lacks, made in one pass. The user's file is left as it is."""
-    width, height = (-(-side // REDUCTION) for side in picture.size)
-    layout = {"driver": "GTiff", "tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer"}
-    with (
-        replacing(path) as draft,
-        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        rasterio.open(draft, "w", width=width, height=height, count=4, dtype="uint8", **layout) as copy,
-    ):
-        for chunk in chunks(picture.bounds):
-            window = picture.read(chunk)
-            part = window.image.reduce(REDUCTION).convert("RGBA")
-            if window.valid is not None:
-                part.putalpha(Image.fromarray(window.valid[::REDUCTION, ::REDUCTION]).convert("L"))
-            x, y = int(chunk.x1) // REDUCTION, int(chunk.y1) // REDUCTION
-            copy.write(
-                np.moveaxis(np.asarray(part), -1, 0), window=((y, y + part.height), (x, x + part.width))
-            )
-        factors = [2**level for level in range(1, 12) if max(width, height) >> level >= THUMBNAIL_SIDE]
-        copy.build_overviews(factors, Resampling.average)
+                write_reduced(picture, path, THUMBNAIL_SIDE)
 
 
 def _on_background(window: Window) -> Image.Image:
