@@ -105,6 +105,8 @@ def _fetch_file(place: str, file: str) -> Path | None:
     except HFValidationError:
         return None
     except HfHubHTTPError as error:
+        if error.response.status_code == 404:  # a mirror does not say what is missing
+            return None
         cause = f"Hugging Face did not give it (status {error.response.status_code})"
     except (httpx.TransportError, ConnectionError):
         cause = "it is not on this computer, and Hugging Face cannot be reached to download it"
