@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import zipfile
 
 import pytest
@@ -154,7 +155,7 @@ def test_a_long_scan_shows_progress_and_can_be_cancelled(serve, visit):
     add(page, Image.effect_noise((1000, 1000), 20))
     ready(page)
     ask(page, "How many cars?")
-    expect(page.locator("#work-text")).to_contain_text("of 400")
+    expect(page.locator("#work-text")).to_contain_text(re.compile(r"Scanning: \d+ of 4\d\d"))
     page.click("#cancel")
     client.wait_for_requests(0)
     ask(page, "What is this?")

@@ -56,11 +56,8 @@ def _copies(annotations: list[Annotation]) -> list[list[Annotation]]:
 
 
 def _digest(image: str) -> bytes:
-    digest = hashlib.sha256()
     with open(image, "rb", buffering=0) as file:  # noqa: PTH123
-        while block := file.read(1 << 16):
-            digest.update(block)
-    return digest.digest()
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _make_splits(
