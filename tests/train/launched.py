@@ -62,6 +62,7 @@ def listening():
 
 def main(plan, root, rank):
     report._curves, loop.SAVE_EVERY = lambda *_: "", 0
+    torch.backends.cudnn.allow_tf32 = False
     weights, work, loss = runs.spy_on_training(setattr), count_work(setattr), AdapterRecipe.loss
     for name, (recipe, data, options) in json.loads(plan.read_text()).items():
         notes, result = runs.Notes(options.pop("stop_at", None), RuntimeError("stopped")), {}

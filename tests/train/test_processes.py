@@ -5,6 +5,7 @@ import sys
 from ipaddress import ip_address
 from pathlib import Path
 
+import devices
 import pytest
 import torch
 from hypothesis import given
@@ -29,8 +30,6 @@ def launch(*command):
         "OMP_NUM_THREADS": "1",
         "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path]),
     }
-    if torch.cuda.device_count() < 2:
-        environment["LOOKDOWN_DEVICE"] = "cpu"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*launcher, *command], env=environment, **pipes) as process:
         try:
@@ -38,6 +37,12 @@ def launch(*command):
         finally:
             process.terminate()  # it ends its workers
     return subprocess.CompletedProcess(command, process.returncode, *said)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def device():
+    with devices.using("cuda" if torch.cuda.device_count() > 1 else "cpu"):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -152,6 +157,13 @@ def test_the_command_says_an_error_once_and_a_result_once(setups, tmp_path):
     assert json.loads(done.stdout)["steps"] == 1 and done.stderr.count("Training on") == 1
     refused = launch(*command, "--steps", "2")
     assert refused.returncode and refused.stderr.count("holds a run with --steps 1") == 1
+
+
+def test_a_launch_that_started_only_one_process_is_pointed_out(train, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACCELERATE_USE_CPU", "True")
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    train("adapter", tmp_path, steps=1, watcher=(notes := runs.Notes()))
+    assert "starts more only with --multi_gpu" in notes.said[0]
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=9), st.integers(1, 9))

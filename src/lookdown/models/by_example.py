@@ -22,6 +22,7 @@ from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.imagery import Picture
 from lookdown.models import kernels
+from lookdown.models.halving import needing_memory
 from lookdown.models.hardware import choose_hardware
 from lookdown.models.pretrained import fetch_weights
 from lookdown.models.protocols import TileResult
@@ -44,6 +45,7 @@ class PatchEncoder:
             kernels.pack_linears(self._network, hardware.dtype)
 
     @torch.inference_mode()
+    @needing_memory("one tile")
     def __call__(self, image: Image.Image) -> Tensor:
         """(row, column, feature): a middle layer for texture, and the last for what things are."""
         pixels = (torch.from_numpy(np.array(image)[None]) - torch.tensor(_MEAN)) / torch.tensor(_SPREAD)

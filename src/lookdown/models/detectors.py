@@ -12,6 +12,7 @@ from torchvision.ops import box_convert
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.models import kernels
+from lookdown.models.halving import needing_memory
 from lookdown.models.hardware import Hardware
 from lookdown.models.protocols import TileResult
 
@@ -36,6 +37,7 @@ class FixedClassDetector:
             _speed_up_detr(model, hardware.dtype)
 
     @torch.inference_mode()
+    @needing_memory("one tile")
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
         tile = _not_a_sliver(tile)
         side = max(SMALLEST_INPUT, min(TILE_SIDE, max(tile.size)))
@@ -65,6 +67,7 @@ class OpenVocabularyDetector:
         self.tile_side = size.get("height") or size.get("shortest_edge") or TILE_SIDE
 
     @torch.inference_mode()
+    @needing_memory("one tile")
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
         tile = _not_a_sliver(tile)
         if "grounding-dino" in self._family:

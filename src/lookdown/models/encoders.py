@@ -10,7 +10,8 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from lookdown.core.errors import LookdownError
-from lookdown.models.hardware import choose_hardware
+from lookdown.models.halving import Halving
+from lookdown.models.hardware import choose_device
 from lookdown.models.pretrained import fetch
 
 
@@ -31,14 +32,22 @@ class ImageEncoder:
         self._processor = fetch(AutoImageProcessor.from_pretrained, name)
         # A classifier's checkpoint has no pooler, and transformers makes up a random one.
         self._pooler_is_trained = not loading["missing_keys"]
-        self._network = network.eval().requires_grad_(False).to(choose_hardware().device)
+        self._network = network.eval().requires_grad_(False).to(choose_device())
+        self._halving = Halving("one picture")
 
     @torch.inference_mode()
     def encode(self, images: Sequence[Image.Image]) -> NDArray[np.float32]:
         """One vector an image."""
         pixels = self._processor(images=list(images), return_tensors="pt")["pixel_values"]
+        vectors = self._halving.run(
+            lambda times: pixels.split(max(1, len(pixels) >> times)),
+            lambda parts: list(map(self._encode, parts)),
+        )
+        return torch.cat(vectors).numpy()
+
+    def _encode(self, pixels: torch.Tensor) -> torch.Tensor:
         run = getattr(self._network, "get_image_features", self._network)
-        return self._pooled(run(pixel_values=pixels.to(self._network.device))).float().cpu().numpy()
+        return self._pooled(run(pixel_values=pixels.to(self._network.device))).float().cpu()
 
     def _pooled(self, output: Any) -> torch.Tensor:
         if self._pooler_is_trained and getattr(output, "pooler_output", None) is not None:

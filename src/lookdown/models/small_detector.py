@@ -17,6 +17,7 @@ from torchvision.ops import batched_nms
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.models import folders
+from lookdown.models.halving import needing_memory
 from lookdown.models.hardware import Hardware
 from lookdown.models.mixed import mixed_precision
 from lookdown.models.protocols import TileResult
@@ -141,6 +142,7 @@ class SmallDetector:
         found = zip(boxes[kept].tolist(), classes[kept].tolist(), scores[kept].tolist(), strict=True)
         return TileResult([Detection(Box(*box), self._config.labels[n], score) for box, n, score in found])
 
+    @needing_memory("one tile")
     def _cells(self, image: Image.Image) -> tuple[Tensor, Tensor]:
         """The mean of what the network makes of the image and of its mirror image."""
         pixels = torch.from_numpy(np.array(image)).to(self._hardware.device).float()

@@ -35,11 +35,13 @@ class Towers(nn.Module, ABC):
 
 def _padded(asked: Asked, device: torch.device) -> tuple[dict[str, Tensor], Tensor]:
     """A row for each question, and the number of its image."""
-    rows = [torch.tensor(tokens, device=device) for questions in asked for tokens in questions]
+    rows = [torch.tensor(tokens) for questions in asked for tokens in questions]
     ids = pad_sequence(rows, batch_first=True)
     mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
     owners = [image for image, questions in enumerate(asked) for _ in questions]
-    return {"input_ids": ids, "attention_mask": mask}, torch.tensor(owners, device=device)
+    return {"input_ids": ids.to(device), "attention_mask": mask.to(device)}, torch.tensor(
+        owners, device=device
+    )
 
 
 class Clip(Towers):

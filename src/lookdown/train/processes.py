@@ -41,7 +41,9 @@ class Processes:
         self.rank: int = state.process_index if state else 0
         self.count: int = state.num_processes if state else 1
         self.on_this_machine = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if state else 1
-        self._meetings = distributed.new_group(backend="gloo", timeout=_PATIENCE) if state else None
+        self._meetings: Any = (
+            distributed.new_group(backend="gloo", timeout=_PATIENCE) if self.count > 1 else None
+        )
 
     @property
     def is_main(self) -> bool:

@@ -4,7 +4,6 @@ from itertools import starmap
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, one_hot
 from torch.nn.utils.rnn import pad_sequence
@@ -12,13 +11,14 @@ from torch.optim import AdamW, Optimizer
 
 from lookdown.core.questions import Question
 from lookdown.models.head import picture_rows
-from lookdown.models.head_network import DROPPABLE, SUBJECTS, HeadConfig, HeadNetwork, Projection, asked
+from lookdown.models.head_network import DROPPABLE, SUBJECTS, HeadConfig, HeadNetwork, asked
 from lookdown.models.question_reader import QuestionReader
-from lookdown.models.scales import Features, TwoScaleEncoder
+from lookdown.models.scales import TwoScaleEncoder
 from lookdown.models.text_encoder import TextEncoder
 from lookdown.models.wording import mentions_direction, shape_of
+from lookdown.train.encoded import EncodedPictures, components_for, features_of
 from lookdown.train.recipe import Job, halves_of
-from lookdown.train.recipes.classifying import ClassifyingRecipe, may_flip, read_view
+from lookdown.train.recipes.classifying import ClassifyingRecipe, may_flip
 from lookdown.train.rewording import Wording, rewordings
 
 DEFAULT_BASE, DEFAULT_TEXT_BASE = "facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2"
@@ -27,9 +27,7 @@ _FEWEST_STEPS = 400
 _REWORDED = 0.5
 """The share of questions that are put in other words."""
 _NOISE, _DROPOUT = 0.7, 0.1
-_TURNS = (None, Image.Transpose.TRANSPOSE, Image.Transpose.ROTATE_180, Image.Transpose.TRANSVERSE)
-_ENOUGH_VIEWS = 600
-_MOST_SHAPES, _MOST_FITTED = 2000, 4000
+_MOST_SHAPES = 2000
 _FAMILIAR = 0.6
 
 
@@ -51,7 +49,7 @@ class HeadRecipe(ClassifyingRecipe):
         super().__init__(job)
         self.base, text_base = job.settings.base or DEFAULT_BASE, job.settings.text_base or DEFAULT_TEXT_BASE
         self._images, self._text = TwoScaleEncoder(self.base, job.hardware), TextEncoder(text_base)
-        sample, images = self._features(self.train[0].image, 0), len({one.image for one in self.train})
+        sample = features_of(self._images, self.train[0].image)
         self.config = HeadConfig(
             self.base,
             text_base,
@@ -60,7 +58,7 @@ class HeadRecipe(ClassifyingRecipe):
             word_size=self._text.size,
             content_size=len(sample.content),
             layout_size=sample.layout.shape[-1],
-            components=int(np.clip(images // 3, 32, 192)),
+            components=components_for(self.train),
         )
         self.network = HeadNetwork(self.config).to(job.hardware.device)
         self._reader = QuestionReader(self.config, self.network, self._text)
@@ -70,24 +68,10 @@ class HeadRecipe(ClassifyingRecipe):
     def frozen_parameters(self) -> int:
         return self._images.parameters + self._text.parameters
 
-    def _features(self, image: str, turn: int) -> Features:
-        view, how = read_view(image, self._images.input_side), _TURNS[turn]
-        return self._images.features(view if how is None else view.transpose(how))
-
     def prepare(self) -> None:
-        """Every picture is encoded here, once, and turned copies too if there are few."""
-        network, images = self.network, sorted({question.image for question in self.train})
-        images = [images[number] for number in self.job.random(2).permutation(len(images))]
-        turns = int(np.clip(round(_ENOUGH_VIEWS / len(images)), 1, len(_TURNS)))
-        views = [(group[0].image, 0) for group in self.val]
-        views += [(image, turn) for turn in range(turns) for image in images]
-        features = Features(**self.job.cached(lambda: self._encode(views)))
-        _fit(network.content, features.content[len(self.val) :])
-        _fit(network.layout, features.layout[len(self.val) :].flatten(0, 1))
-        self._content, self._layout = network.picture(features)
-        self._views_of: dict[str, list[int]] = {}
-        for number, (image, _) in enumerate(views[: len(self._content)]):
-            self._views_of.setdefault(image, []).append(number)
+        network, encoded = self.network, EncodedPictures(self.job, self._images, self.train, self.val)
+        encoded.fit(network.content, network.layout)
+        (self._content, self._layout), self._views_of = network.picture(encoded.features), encoded.views_of
         self.train = [question for question in self.train if question.image in self._views_of]
         self._sampler = self.sampler(self.job.settings.batch or BATCH, per_image=1)
 
@@ -95,13 +79,6 @@ class HeadRecipe(ClassifyingRecipe):
         # Where questions are freely worded, few are close to one of training, and that is no cause for doubt.
         likeness = [self._reader.likeness(one.question) for group in self.val for one in group]
         network.familiar_from.fill_(min(_FAMILIAR, np.quantile(likeness, 0.02, method="lower").item()))
-
-    def _encode(self, views: list[tuple[str, int]]) -> dict[str, Tensor]:
-        features = self.job.mapped(
-            "Encoding pictures", lambda view: self._features(*view), views, least=len(self.val) + 32
-        )
-        parts = zip(*features, strict=True)
-        return dict(zip(Features._fields, map(torch.stack, parts), strict=True))
 
     def optimizer(self) -> Optimizer:
         rate = self.job.settings.learning_rate or LEARNING_RATE
@@ -174,15 +151,3 @@ def _language(questions: list[Question]) -> tuple[list[str], list[str], list[str
         shapes[" ".join(sorted(shape_of(wording.words, things)))] += count
     words = sorted({word for one in wordings for word in one.words})
     return words, sorted(things), [shape for shape, _ in shapes.most_common(_MOST_SHAPES)]
-
-
-def _fit(projection: Projection, features: Tensor) -> None:
-    """Weak components stay weak, so that noise drowns them first. Together they have unit variance."""
-    features = features[:_MOST_FITTED]
-    spread = features.std(0, correction=0)
-    spread = spread + 0.1 * spread.mean() + 1e-6
-    standard = (features - features.mean(0)) / spread
-    components = projection.basis.shape[1]
-    axes = torch.svd_lowrank(standard, min(2 * components, *standard.shape), 4)[2][:, :components]
-    projection.mean.copy_(features.mean(0))
-    projection.basis[:, : axes.shape[1]] = axes / spread[:, None] / (standard @ axes).std().clamp(min=1e-6)
