@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import os
 import socket
 import sys
 import threading
@@ -120,6 +121,16 @@ def test_a_mistake_on_a_worker_reads_as_it_does_here(address, tmp_path):
             lookdown.detect(folder, "zeppelins", detector=StubDetector(), ray=where)
         messages.append(str(mistake.value))
     assert messages[0] == messages[1]
+
+
+def test_a_file_that_only_this_process_sees_is_named(address, tmp_path):
+    with write_mosaic(tmp_path / "a.tif").open("rb") as file:
+        number = os.dup2(file.fileno(), 900, inheritable=False)
+    try:
+        with pytest.raises(LookdownError, match=r"^/dev/fd/900: No such file or directory$"):
+            lookdown.detect(f"/dev/fd/{number}", detector=StubDetector(), ray="auto")
+    finally:
+        os.close(number)
 
 
 def test_an_item_that_kills_every_worker_ends_the_run(address, monkeypatch):

@@ -117,7 +117,8 @@ class Job(ExitStack):
     ) -> Iterator[Callable[[Any], Any]]:
         """Gives the function from an item of `keys` to its result, which is saved as soon as it is there."""
         models = self._models_stamp()
-        ready = {item: saved for item, key in keys.items() if (saved := journal.take(models + key, kind))}
+        saved = {item: journal.take(models + key, kind) for item, key in keys.items()}
+        ready = {item: result for item, result in saved.items() if result is not None}
         waiting = [item for item in keys if item not in ready]
 
         with ExitStack() as stack:
