@@ -12,11 +12,12 @@ from safetensors.torch import load_file, save_file
 
 from lookdown import LookdownError
 from lookdown.core.prompts import Prompt
-from lookdown.models import packing
+from lookdown.models import kernels, packing
 from lookdown.models.decoding import choose
-from lookdown.models.general import GeneralModel
+from lookdown.models.general import PATIENCE, GeneralModel
 from lookdown.models.hardware import choose_hardware
 from lookdown.models.loading import load_detector, load_model
+from lookdown.models.lora import TunedConfig, TunedNetwork
 from lookdown.models.packing import PackedDecoder, TokenTree
 
 PROMPTS = [
@@ -36,7 +37,7 @@ def noise(width, height):
 
 def untuned(folder):
     model, processor = (
-        hf.AutoModelForImageTextToText.from_pretrained(folder),
+        hf.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32),
         hf.AutoProcessor.from_pretrained(folder),
     )
     return GeneralModel(folder, model, processor, choose_hardware("float32"), fast=False)
@@ -70,6 +71,43 @@ def test_answers_together_equal_answers_one_at_a_time(family, tmp_path):
     for image, expected in zip(images, alone, strict=True):
         assert_same(model.answer(image, PROMPTS), expected)
     assert_same(model.answer(images[0], PROMPTS[::-1]), alone[0][::-1])  # from the cache, after another image
+
+
+@pytest.mark.parametrize("family", [*tiny.PACKED, *tiny.UNPACKED])
+def test_weights_stored_in_bfloat16_give_the_same_answers_early_and_late(family, tmp_path, monkeypatch):
+    monkeypatch.setattr(kernels, "_WEIGHTS_IN_A_PART", 1000)
+    folder = tiny.general_model(tmp_path / "narrow", family)
+    narrow = hf.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.bfloat16)
+    narrow.save_pretrained(folder)
+    model, plain = load_model(folder, "float32"), untuned(folder)
+    for width in (40, 41):
+        assert_same(model.answer(noise(width, 40), PROMPTS), plain.answer(noise(width, 40), PROMPTS))
+    (reply,) = load_model(folder, "bfloat16").answer(noise(40, 40), PROMPTS[:1])
+    (expected,) = plain.answer(noise(40, 40), PROMPTS[:1])
+    assert reply.probabilities == pytest.approx(expected.probabilities, abs=0.1)
+
+
+@pytest.mark.parametrize("family", tiny.PACKED)
+def test_a_float32_language_model_can_be_tuned_behind_a_bfloat16_image_encoder(family, tmp_path):
+    config = TunedConfig(tiny.general_model(tmp_path, family), 4, 8, None, False, {}, "", {})
+    general = TunedNetwork(config, choose_hardware("bfloat16"), torch.bfloat16).general
+    general.use_packing()
+    (reply,) = general.answer(noise(40, 40), PROMPTS[:1])
+    (expected,) = untuned(config.base).answer(noise(40, 40), PROMPTS[:1])
+    assert reply.probabilities == pytest.approx(expected.probabilities, abs=0.1)
+
+
+@pytest.mark.skipif(not kernels.available(choose_hardware("float32")), reason="needs an x86 processor")
+def test_weights_are_copied_only_after_many_passes_and_the_answers_stay(folder):
+    model = load_model(folder, "float32")
+    layers = [layer for layer in model.model.modules() if isinstance(layer, kernels.PackedLinear)]
+    early = model.answer(noise(40, 40), PROMPTS[:3])
+    assert not any(layer.weight.is_mkldnn for layer in layers)
+    for width in range(41, 41 + PATIENCE):
+        model.answer(noise(width, 40), PROMPTS[:1])
+    assert layers and all(layer.weight.is_mkldnn for layer in layers)
+    model.use_packing()  # which forgets the images
+    assert_same(model.answer(noise(40, 40), PROMPTS[:3]), early)
 
 
 def test_scores_and_words_are_those_of_transformers_itself(folder):

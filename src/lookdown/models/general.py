@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 import transformers as hf
@@ -18,6 +18,8 @@ from lookdown.models.pretrained import fetch, fetch_weights
 
 DEFAULT_SIDE = 1024
 SMALL = 1_000_000_000
+PATIENCE = 16
+"""Passes before a model's weights are laid out anew, which a shorter run would not repay."""
 
 
 class GeneralModel(TokenModel):
@@ -43,6 +45,14 @@ class GeneralModel(TokenModel):
         self.decoder = PlainDecoder(self._generate, stop_tokens(model.generation_config))
         if fast:
             self.speed_up()
+
+    @classmethod
+    def load(cls, name: str, hardware: Hardware) -> Self:
+        if hardware.dtype != torch.float32:
+            return cls(name, *fetch_general(name, hardware.dtype), hardware)
+        general = cls(name, *fetch_general(name, None), hardware)
+        general.model.float()  # last, since packed layers widen their own weights when that pays
+        return general
 
     def use_packing(self) -> None:
         if self.packable:
@@ -70,7 +80,7 @@ class GeneralModel(TokenModel):
         self.model.generate(**inputs, logits_processor=LogitsProcessorList([steer]), max_new_tokens=limit)
 
 
-def fetch_general(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
+def fetch_general(name: str, dtype: torch.dtype | None) -> tuple[Any, Any]:
     """The model and its processor."""
     config = fetch(hf.AutoConfig.from_pretrained, name)
     if type(config) not in hf.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
@@ -90,13 +100,28 @@ def _use_one_crop(processor: Any) -> int | None:
     return side
 
 
+def widen_decoder_inputs(model: Any) -> None:
+    """To float32, but only once the words are joined to the image: SmolVLM2 needs both in one precision."""
+    table = model.get_input_embeddings()
+
+    def widened(_: Any, arguments: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        rows = given["inputs_embeds"] if given.get("input_ids") is None else table(given["input_ids"])
+        return arguments, given | {"input_ids": None, "inputs_embeds": rows.float()}
+
+    table.register_forward_hook(lambda _, __, rows: rows.to(model.dtype))
+    model.get_decoder().register_forward_pre_hook(widened, with_kwargs=True)
+
+
 def _use_kernels(model: Any, dtype: torch.dtype) -> None:
     # In bfloat16 a small language model changes 3% of its answers; its image encoder changes almost none.
     # A large one would not fit in float32, so only its sums and its logits are.
     language_dtype = torch.float32 if model.num_parameters() < SMALL else dtype
-    model.set_output_embeddings(kernels.PackedLinear(model.get_output_embeddings(), torch.float32))
-    kernels.pack_linears(model.get_decoder(), language_dtype)
-    kernels.pack_linears(model, dtype)
-    model.get_decoder().float()
+    decoder, table, head = model.get_decoder(), model.get_input_embeddings(), model.get_output_embeddings()
+    model.set_output_embeddings(kernels.PackedLinear(head, torch.float32, PATIENCE))
+    kernels.pack_linears(decoder, language_dtype, PATIENCE)
+    kernels.pack_linears(model, dtype, PATIENCE)
+    for part in set(decoder.children()) - {table}:  # of which a pass reads only a few rows
+        part.float()
+    widen_decoder_inputs(model)
     kernels.use_own_attention(model.config.vision_config)
     kernels.use_own_attention(model.config.text_config)

@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import torch
@@ -18,6 +18,7 @@ from lookdown.models.hardware import Hardware
 
 ATTENTION = "lookdown"
 _USUAL_ROWS = 512
+_WEIGHTS_IN_A_PART = 4 << 20  # few enough that malloc reuses their room
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _FEW_PAIRS, _TOO_MANY_PAIRS = 40_000, 4_000_000
 
@@ -37,38 +38,59 @@ def keep_freed_memory() -> None:
 
 
 class PackedLinear(nn.Module):
-    """A linear layer whose weights are laid out once for oneDNN. It returns the precision it is given."""
+    """A linear layer whose weights are laid out once for oneDNN. It returns the precision it is given.
 
-    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
+    For its first `patience` uses it reads the weights as they are stored, a little more slowly. That spares
+    a short run the time and the memory of a second copy.
+    """
+
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype, patience: int = 0) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach().to(dtype), _USUAL_ROWS)
+        self.weight, self._dtype, self._patience = linear.weight.detach(), dtype, patience
         self.bias = None if linear.bias is None else linear.bias.detach().to(dtype)
         self.activation: tuple[str, list[float], str] = ("none", [], "")
+        self._lay_out_if_due()
 
     def forward(self, x: Tensor) -> Tensor:
-        y = torch.ops.mkldnn._linear_pointwise(
-            x.to(self.weight.dtype), self.weight, self.bias, *self.activation
-        )
-        return y.to(x.dtype)
+        self._lay_out_if_due()
+        product = self._product if self.weight.is_mkldnn else self._product_in_parts
+        return product(x.to(self._dtype), self.weight, self.bias).to(x.dtype)
+
+    def _lay_out_if_due(self) -> None:
+        if self._patience <= 0 and not self.weight.is_mkldnn:
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(self._dtype), _USUAL_ROWS)
+
+    def _product(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, *self.activation)
+
+    def _product_in_parts(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        self._patience -= 1
+        rows = _WEIGHTS_IN_A_PART // weight.shape[1]
+        parts = zip_longest(weight.split(rows), () if bias is None else bias.split(rows))
+        return torch.cat([self._product(x, part.to(self._dtype), offsets) for part, offsets in parts], -1)
 
 
-def pack_linears(root: nn.Module, dtype: torch.dtype) -> None:
+def pack_linears(root: nn.Module, dtype: torch.dtype, patience: int = 0) -> None:
     keep_freed_memory()
-    for parent in list(root.modules()):
+    # A list of the old layers too would keep all their weights alive until the end.
+    for parent in [module for module in root.modules() if type(module) is not nn.Linear]:
         if isinstance(parent, nn.MultiheadAttention):  # it reads its layers' weights directly
             continue
         for name, child in parent.named_children():
             if type(child) is nn.Linear:
-                setattr(parent, name, PackedLinear(child, dtype))
-        _fuse_gelu(parent)
+                setattr(parent, name, PackedLinear(child, dtype, patience))
+        _fuse_activation(parent)
 
 
-def _fuse_gelu(mlp: Any) -> None:
-    """In the MLP of CLIP and SigLIP towers, where a separate GELU costs half as much as the product."""
+def _fuse_activation(mlp: Any) -> None:
+    """In the MLP of CLIP, SigLIP and Llama's kin. A separate GELU costs half as much as the product."""
     activation = getattr(getattr(mlp, "config", None), "hidden_act", None)
-    layers = {name for name, _ in mlp.named_children()}
-    if activation == "gelu_pytorch_tanh" and layers == {"fc1", "activation_fn", "fc2"}:
+    packed = {name for name, layer in mlp.named_children() if isinstance(layer, PackedLinear)}
+    others = {name for name, _ in mlp.named_children()} - packed
+    if (activation, packed, others) == ("gelu_pytorch_tanh", {"fc1", "fc2"}, {"activation_fn"}):
         mlp.fc1.activation, mlp.activation_fn = ("gelu", [], "tanh"), nn.Identity()
+    if (activation, packed, others) == ("silu", {"gate_proj", "up_proj", "down_proj"}, {"act_fn"}):
+        mlp.gate_proj.activation, mlp.act_fn = ("swish", [], ""), nn.Identity()
 
 
 def _attention(

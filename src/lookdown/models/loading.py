@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError
 from lookdown.models.protocols import Detector, Model
 
@@ -26,6 +27,7 @@ def is_url(name: str) -> bool:
     return name.lower().startswith(("http://", "https://"))
 
 
+@without_cycle_checks()
 def load_model(name: str, precision: str | None = None) -> Model:
     if is_url(name):
         from lookdown.models.remote import RemoteModel
@@ -37,7 +39,7 @@ def load_model(name: str, precision: str | None = None) -> Model:
     import transformers as hf
 
     from lookdown.models.blip import BlipModel
-    from lookdown.models.general import GeneralModel, fetch_general
+    from lookdown.models.general import GeneralModel
     from lookdown.models.hardware import choose_hardware
     from lookdown.models.pretrained import fetch, fetch_weights
 
@@ -45,9 +47,10 @@ def load_model(name: str, precision: str | None = None) -> Model:
     if "BlipForQuestionAnswering" in (config.architectures or ()):
         model = fetch_weights(hf.BlipForQuestionAnswering, name, hardware.dtype)
         return BlipModel(name, model, fetch(hf.AutoProcessor.from_pretrained, name), hardware)
-    return GeneralModel(name, *fetch_general(name, hardware.dtype), hardware)
+    return GeneralModel.load(name, hardware)
 
 
+@without_cycle_checks()
 def load_detector(name: str, precision: str | None = None) -> Detector:
     if trained := _load_trained(name, "detector", precision):
         return trained

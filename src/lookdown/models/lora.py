@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from lookdown.models import fusion
 from lookdown.models.folders import PEFT_FILES
-from lookdown.models.general import SMALL, GeneralModel, fetch_general
+from lookdown.models.general import SMALL, GeneralModel, fetch_general, widen_decoder_inputs
 from lookdown.models.hardware import Hardware
 
 
@@ -53,6 +53,8 @@ class TunedNetwork(nn.Module):
         if self.is_small:  # in bfloat16, much of what it learns would be rounded away when merged
             model.get_decoder().float()
             model.get_output_embeddings().float()
+            if self.general.packable:
+                widen_decoder_inputs(model)
         if config.side:
             fusion.resize(self.general, config.side)
         widened = fusion.fuse(self.general) if config.fusion else None

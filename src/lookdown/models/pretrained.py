@@ -12,9 +12,11 @@ from huggingface_hub.utils import httpx
 from safetensors import SafetensorError
 from transformers.utils import logging
 
+from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError, first_line
 
 
+@without_cycle_checks()
 def fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
     """Call a `from_pretrained`. What is on disk is used without asking the network."""
     options["trust_remote_code"] = False
@@ -31,9 +33,14 @@ def fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
             raise LookdownError(f"model {name}: {cause}") from None
 
 
-def fetch_weights(model_class: Any, name: str, dtype: torch.dtype) -> Any:
+def fetch_weights(model_class: Any, name: str, dtype: torch.dtype | None) -> Any:
+    """With no `dtype`, in the precision that they are stored in."""
     model, report = fetch(
-        model_class.from_pretrained, name, dtype=dtype, use_safetensors=True, output_loading_info=True
+        model_class.from_pretrained,
+        name,
+        dtype=dtype or "auto",
+        use_safetensors=True,
+        output_loading_info=True,
     )
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
         raise LookdownError(f"model {name}: {len(missing)} weights are missing, such as {missing[0]}")
