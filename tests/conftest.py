@@ -7,6 +7,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """In place of the user's own."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("LOOKDOWN_CACHE", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def data():
     """The real sample sets, which are not part of the project."""

@@ -39,9 +39,8 @@ class Scripted:
 
 
 @pytest.fixture
-def folders(tmp_path, monkeypatch):
+def folders(tmp_path):
     """On validation the first is right about presence and the second about counts, however sure they are."""
-    monkeypatch.setenv("LOOKDOWN_CACHE", str(tmp_path / "cache"))
     for name, seeks, counts in [("first", ("yes", 0.6), ("2", 0.9)), ("second", ("no", 0.9), ("1", 0.6))]:
         (tmp_path / name).mkdir()
         lines = []

@@ -1,8 +1,7 @@
 import pytest
 
 
-@pytest.fixture(autouse=True)
-def journals(tmp_path, monkeypatch):
+@pytest.fixture
+def journals(cache):
     """Where a stopped command keeps what it finished."""
-    monkeypatch.setenv("LOOKDOWN_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache" / "unfinished"
+    return cache / "unfinished"

@@ -12,7 +12,7 @@ import psutil
 import pytest
 import tiny
 from cluster.parts import Traced, crash, height_server, kill_when, records, run, write_folder, write_mosaic
-from doubles import StubDetector, StubModel
+from doubles import StubDetector, StubModel, scene, write_raster
 from evaluate.sheets import read_lines, write_questions
 
 import lookdown
@@ -75,6 +75,14 @@ def test_the_tiles_of_a_mosaic_give_the_same_though_a_worker_is_killed(address, 
     assert sorted(found.label for found in spread.boxes) == ["car"] * 45 + ["truck"]
     assert (detector.folder / "killed-0").exists() and detector.calls == 0
     assert [load.split(":")[1] for load in detector.loads()] == ["1"] * 3  # threads
+
+
+def test_a_general_models_search_of_a_mosaic_is_spread(address, tmp_path):
+    path, model = write_raster(tmp_path / "a.tif", scene((3000, 900), red=[(50, 50, 99, 99)])), StubModel()
+    spread = lookdown.ask(path, "Is there a car?", model=model, detector=None, ray="auto")
+    assert len(model.calls) == 1  # the whole picture
+    assert spread == lookdown.ask(path, "Is there a car?", model=model, detector=None)
+    assert spread[0].boxes[0].box.width < 1024
 
 
 def test_eval_of_a_real_model_gives_the_same(address, tmp_path, monkeypatch):

@@ -258,3 +258,11 @@ def test_a_box_with_null_for_its_label_is_still_a_box(tmp_path):
     question = {"task": "grounding", "answer": "{<10><20><30><40>}", "box_scale": "pixels"}
     reply = {"boxes": [{"box": [10, 20, 30, 40], "label": None, "score": float("nan")}]}
     assert run_on(tmp_path, [question], [reply])["by_task"]["grounding"]["accuracy"] == 100
+
+
+def test_sure_answers_are_scored_apart(tmp_path):
+    marks = [("yes", False), ("yes", False), ("no", False), ("no", True)]
+    replies = [{"answer": answer, "unsure": unsure} for answer, unsure in marks]
+    scores = run_on(tmp_path, [{"answer": "yes"}] * 4, replies)
+    assert scores["sure"] == approx({"coverage": 75, "accuracy": 200 / 3})
+    assert run_on(tmp_path, [{"answer": "yes"}], ["yes"], "unmarked")["sure"] is None

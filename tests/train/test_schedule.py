@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from lookdown.train import calibration
+from lookdown.answer import calibration
 from lookdown.train.history import History
 from lookdown.train.schedule import Position, Schedule
 
@@ -66,7 +66,7 @@ def test_calibration_undoes_overconfidence():
     confidence = softmax(logits, axis=1).max(1)
     right = random.random(len(logits)) < confidence
     assert calibration.fit_temperature(4 * logits, right) == pytest.approx(4, rel=0.1)
-    sure = confidence >= calibration.sure_from(confidence, right)
+    sure = confidence >= calibration.sure_from(confidence, right, range(len(right)))
     assert 0.95 <= right[sure].mean() < 0.96
-    assert calibration.sure_from(confidence, np.zeros_like(right)) > confidence.max()
-    assert calibration.sure_from(np.full(30, 0.9999), np.ones(30, bool)) == 0.7
+    assert calibration.sure_from(confidence, np.zeros_like(right), range(len(right))) > confidence.max()
+    assert calibration.sure_from(np.full(30, 0.9999), np.ones(30, bool), range(30)) == 0.7

@@ -17,9 +17,9 @@ from lookdown.core.errors import LookdownError
 KEPT_DAYS = 30
 
 
-def journal_folder() -> Path:
+def cache_folder() -> Path:
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "lookdown")
-    return Path(os.path.expanduser(os.environ.get("LOOKDOWN_CACHE") or usual), "unfinished")  # noqa: PTH111
+    return Path(os.path.expanduser(os.environ.get("LOOKDOWN_CACHE") or usual))  # noqa: PTH111
 
 
 def digest(*parts: object) -> str:
@@ -34,7 +34,7 @@ class Journal:
     """
 
     def __init__(self, name: str | None) -> None:
-        self._path = None if name is None else journal_folder() / f"{name}.jsonl"
+        self._path = None if name is None else cache_folder() / "unfinished" / f"{name}.jsonl"
         self._saved: dict[str, bytes] = {}
         self._begun = False
         if self._path:

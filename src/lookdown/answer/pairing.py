@@ -1,6 +1,5 @@
 """Chooses the policy for two models, from the validation answers that their folders keep."""
 
-import hashlib
 import json
 from collections import defaultdict
 from contextlib import suppress
@@ -11,7 +10,7 @@ import msgspec
 from lookdown.answer import weighing
 from lookdown.answer.collaboration import Policy, second_prompt
 from lookdown.answer.intents import intent_of
-from lookdown.answer.journal import journal_folder
+from lookdown.answer.journal import cache_folder, digest
 from lookdown.core.answers import Ask
 from lookdown.core.errors import LookdownError, PictureError
 from lookdown.core.files import read_bytes, read_text, write_text
@@ -88,7 +87,7 @@ def _pair(both: _Both) -> weighing.Pair:
 def _paper_is_better(model: Model, both: list[_Both], fitted: weighing.Weighing, progress: Progress) -> bool:
     """Its second thoughts are in no folder, so they are asked for, once for each pair of models."""
     disputed = [one for one in both if not _pair(one).agree]
-    saved = journal_folder().with_name("pairs") / hashlib.sha256(msgspec.json.encode(both)).hexdigest()[:32]
+    saved = cache_folder() / "pairs" / digest(both)
     with suppress(LookdownError, ValueError):
         return bool(json.loads(read_text(saved)))
     by_image = defaultdict(list)

@@ -1,8 +1,9 @@
 """Has a general model search a mosaic tile by tile, so that a yes says where."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from lookdown.answer.spreading import tile_results
 from lookdown.answer.tiling import OVERLAP, tiles
 from lookdown.answer.verdicts import Verdict
 from lookdown.core.boxes import Box, Detection
@@ -33,13 +34,22 @@ def search(
     """Each prompt's chance of a yes in each tile of a mosaic."""
     chances: list[dict[Box, float]] = [{} for _ in prompts]
     grid = search_tiles(region)
-    for done, tile in enumerate(grid, 1):
-        window = picture.read(tile, model.input_side)
-        if not window.blank:
-            for by_tile, reply in zip(chances, model.answer(window.image, prompts), strict=True):
-                by_tile[tile] = chance_of_yes(reply)
-        progress("Searching", done, len(grid))
+    with tile_results(picture, model, _Searching(tuple(prompts)), grid, list[float]) as chances_in:
+        for done, tile in enumerate(grid, 1):
+            for by_tile, chance in zip(chances, chances_in(tile), strict=False):
+                by_tile[tile] = chance
+            progress("Searching", done, len(grid))
     return chances
+
+
+@dataclass(frozen=True, slots=True)
+class _Searching:
+    prompts: tuple[Prompt, ...]
+
+    def __call__(self, picture: Picture, model: Model, tile: Box) -> list[float]:
+        """Empty for a blank tile."""
+        window = picture.read(tile, model.input_side)
+        return [] if window.blank else list(map(chance_of_yes, model.answer(window.image, self.prompts)))
 
 
 def with_places(overall: Verdict, label: str, region: Box, chances: dict[Box, float]) -> Verdict:

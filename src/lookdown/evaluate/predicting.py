@@ -14,23 +14,22 @@ from lookdown.answer.engine import Lookdown
 from lookdown.answer.evidence import subjects_of
 from lookdown.answer.intents import Wants, intent_of
 from lookdown.answer.subjects import Vocabulary
-from lookdown.answer.team import is_specialist
 from lookdown.answer.thresholds import Thresholds
 from lookdown.cluster import Cluster
 from lookdown.core.answers import Answer, Ask
-from lookdown.core.boxes import Box, Detection, corners
+from lookdown.core.boxes import Box, Detection, corners, in_ignored
 from lookdown.core.errors import LookdownError, first_line
 from lookdown.core.progress import Progress
 from lookdown.core.questions import NO_BOXES, Question
 from lookdown.datasets.load import QuestionSet
-from lookdown.datasets.tasks import TASKS
+from lookdown.datasets.tasks import BOX_KINDS, TASKS
 from lookdown.evaluate.asking import Phrasing, as_search
 from lookdown.evaluate.dialects import Size
 from lookdown.evaluate.lineup import Lineup
-from lookdown.evaluate.metrics.detection import in_ignored
 from lookdown.evaluate.predictions import FoundBox, Prediction
-from lookdown.evaluate.sheet import BOX_KINDS, Sheet, rows_by
+from lookdown.evaluate.sheet import Sheet, rows_by
 from lookdown.imagery import picture_size
+from lookdown.models.protocols import is_specialist
 from lookdown.models.remote import RemoteModel, ServerError
 
 MIN_SCORE = 0.05
@@ -213,6 +212,7 @@ class _Predictor:
         prediction = Prediction(
             question.question_id, text, raw, confidence, answer.model, list(map(_recorded, boxes)) or None
         )
+        prediction.unsure = answer.unsure
         if TASKS[question.task].reply in BOX_KINDS and not boxes:
             prediction.dialect, prediction.shown = self._phrasing.dialect, shown
         return prediction

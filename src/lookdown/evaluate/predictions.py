@@ -42,6 +42,7 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     """The size at which the model saw the image, on which some dialects depend."""
     seconds: float | None = None
     error: str | None = None
+    unsure: bool | None = None
 
 
 MISSING = Prediction(-1, "", error="no prediction")

@@ -17,7 +17,7 @@ from lookdown.evaluate.breakdowns import breakdowns
 from lookdown.evaluate.guessing import Training
 from lookdown.evaluate.judge import RULE, RULE_IN_WORDS
 from lookdown.evaluate.marking import Marks, Replies
-from lookdown.evaluate.metrics.calibration import calibration
+from lookdown.evaluate.metrics.calibration import calibration, sure_answers
 from lookdown.evaluate.metrics.captions import CaptionTools
 from lookdown.evaluate.metrics.resampling import (
     Floats,
@@ -211,6 +211,7 @@ def score(sheet: Sheet, predictions: Sequence[Prediction], training: Training | 
     draws, intervals = _resampled(marked, sheet)
     guessed = training and _Marked(sheet, training.guesses(sheet.questions), beyond, tools, fully=False)
     confidence = np.array([one.confidence for one in predictions], dtype=np.float64)
+    unsure = np.array([one.unsure for one in predictions], dtype=np.float64)
     scores: dict[str, Any] = marked.values(once_each) | {
         "headlines": {task: marks.headline for task, marks in marked.tasks.items()},
         "intervals": _nested(intervals),
@@ -225,6 +226,7 @@ def score(sheet: Sheet, predictions: Sequence[Prediction], training: Training | 
         "answered_by": _answered_by(sheet, predictions),
         "seconds": _time(predictions),
         "calibration": calibration(confidence[asked_short], marked.credit[asked_short]),
+        "sure": sure_answers(unsure[asked_short], marked.credit[asked_short]),
         "breakdowns": breakdowns(sheet, marked.tasks, training.sources if training else set()),
         "matching": {"rule": RULE, "in_words": RULE_IN_WORDS},
         "notes": list(dict.fromkeys(note for marks in marked.tasks.values() for note in marks.notes)),

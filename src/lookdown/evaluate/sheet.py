@@ -19,7 +19,6 @@ from lookdown.core.questions import Question
 from lookdown.datasets.generation import adopt
 from lookdown.datasets.load import QuestionSet
 from lookdown.datasets.options import require_known
-from lookdown.datasets.tasks import BOX_KINDS as BOX_KINDS
 from lookdown.datasets.tasks import SHORT_KINDS, TASKS, ReplyKind
 from lookdown.evaluate.judge import Judge, listed_names
 from lookdown.evaluate.metrics.resampling import Indices

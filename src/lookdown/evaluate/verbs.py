@@ -8,7 +8,7 @@ from typing import Any
 
 from lookdown.cluster import Cluster
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import write_text
+from lookdown.core.files import as_paths, write_text
 from lookdown.core.locking import only_writer
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets.load import load_questions
@@ -166,10 +166,6 @@ def _score_and_report(
     return scores
 
 
-def _paths(given: Iterable[str | Path] | str | Path) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | Path) else [Path(one) for one in given]
-
-
 def compare(
     runs: Iterable[str | Path | Iterable[str | Path]], output: str | Path | None = None
 ) -> dict[str, Any]:
@@ -178,7 +174,7 @@ def compare(
     A list in place of a run holds the seeds of one model.
     """
     figures = comparison.compare_runs(
-        [_paths(one) for one in ([runs] if isinstance(runs, str | Path) else runs)]
+        [as_paths(one) for one in ([runs] if isinstance(runs, str | Path) else runs)]
     )
     if output is not None:
         pages.Destination(Path(output), "compare").write(comparison.render_comparison(figures), figures)
@@ -198,7 +194,7 @@ def gap(
     """Measure how far folders of images lie from each other, and write a page if there is an `output`."""
     from lookdown.evaluate import domain_gap
 
-    paths = list({path.resolve(): path for path in _paths(folders)}.values())
+    paths = list({path.resolve(): path for path in as_paths(folders)}.values())
     if len(paths) < 2:
         raise LookdownError("a gap lies between two or more different folders")
     if samples < 2 or repeats < 1 or not 0 <= seed < 2**32:

@@ -82,7 +82,7 @@ def fuse(general: GeneralModel) -> nn.Linear:
     """Returns the widened layer. Its new half is zero, so the model still answers exactly as it did."""
     model = general.model
     family, body, vision = _family(model.config), model.base_model, model.config.vision_config
-    layers = getattr(model.config, "vision_feature_layer", ())
+    layers = getattr(model.config, "vision_feature_layer", [])
     setattr(body, family.tower, FusedTower(getattr(body, family.tower), layers))
     general.chat.processor = _Quartering(general.chat.processor, vision.image_size)
     general.input_side = max(general.input_side, 2 * vision.image_size)
@@ -107,7 +107,7 @@ class FusedTower(nn.Module):
     def forward(self, pixel_values: Tensor, **options: Any) -> BaseModelOutputWithPooling:
         views = [self.tower(pixels, **options) for pixels in pixel_values.chunk(5, dim=1)]
         if not self._layers:
-            return BaseModelOutputWithPooling(joined([view.last_hidden_state for view in views]))  # type: ignore[arg-type]
+            return BaseModelOutputWithPooling(joined([view.last_hidden_state for view in views]))
         states: list[Any] = [None] * len(views[0].hidden_states)
         for layer in self._layers:
             states[layer] = joined([view.hidden_states[layer] for view in views])

@@ -21,7 +21,7 @@ def remember_outputs(encoder: nn.Module) -> None:
         given, digest = _tensors((arguments, options)), hashlib.sha256()
         for tensor in given:
             digest.update(repr(tensor.shape).encode())
-            digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())
+            digest.update(tensor.cpu().flatten().view(torch.uint8).numpy().data)
         if (output := known.get(digest.digest())) is None:
             with torch.no_grad(), torch.autocast(given[0].device.type, enabled=False):
                 output = _copied(encode(*arguments, **options), torch.device("cpu"))
@@ -29,7 +29,7 @@ def remember_outputs(encoder: nn.Module) -> None:
                 known[digest.digest()] = output
         return _copied(output, given[0].device)
 
-    encoder.forward = forward  # type: ignore[method-assign]
+    encoder.forward = forward
 
 
 def _tensors(nest: Any) -> list[Tensor]:

@@ -28,6 +28,14 @@ def calibration(confidence: Floats, right: Floats) -> dict[str, Any] | None:
     }
 
 
+def sure_answers(unsure: Floats, right: Floats) -> dict[str, float | None] | None:
+    """The share of answers that are not marked unsure, and their accuracy. `unsure` is NaN if not said."""
+    if np.isnan(unsure).all():
+        return None
+    sure = unsure == 0
+    return {"coverage": 100 * sure.mean(), "accuracy": 100 * right[sure].mean() if sure.any() else None}
+
+
 def _coverage(confidence: Floats, right: Floats) -> list[dict[str, float]]:
     """Accuracy on the most confident 5%, 10%, ... of all questions. Equal confidences share their hits."""
     _, level, counts = np.unique(-confidence, return_inverse=True, return_counts=True)

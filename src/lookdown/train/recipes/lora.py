@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -22,7 +23,7 @@ from lookdown.core.notation import BOX_PATTERN, rescale_boxes
 from lookdown.core.prompts import Prompt, Reply
 from lookdown.core.questions import Question
 from lookdown.datasets.blind import BlindGuess
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.tasks import SHORT_KINDS, TASKS
 from lookdown.imagery import picture_size
 from lookdown.models import fusion, kernels
 from lookdown.models.lora import Learnt, TunedConfig, TunedNetwork
@@ -30,7 +31,7 @@ from lookdown.models.mixed import mixed_precision, product_precision, speed_up_f
 from lookdown.models.pretrained import fetch
 from lookdown.models.tuned import TunedModel, log_odds, worded, words_of
 from lookdown.train import questions
-from lookdown.train.recipe import Job, Recipe, Validation
+from lookdown.train.recipe import Job, Recipe, Validation, halves_of
 from lookdown.train.remembering import remember_outputs
 from lookdown.train.sampling import Sampler
 from lookdown.train.splits import fingerprint
@@ -126,7 +127,7 @@ class LoraRecipe(Recipe):
     def optimizer(self) -> Optimizer:
         rate = self.job.settings.learning_rate or LEARNING_RATE
         trained = [(name, weight) for name, weight in self.network.named_parameters() if weight.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [weight for name, weight in trained if "lora_" in name]},
             # Every one of its many inputs moves it, where a LoRA has few and is scaled down.
             {"params": [weight for name, weight in trained if "lora_" not in name], "lr": rate / 50},
@@ -143,9 +144,7 @@ class LoraRecipe(Recipe):
         return parts
 
     def halves(self, part: Part) -> list[Part]:
-        middle = len(part.questions) // 2
-        halves = (part.questions[:middle], part.questions[middle:])
-        return [replace(part, questions=half) for half in halves if half]
+        return [replace(part, questions=half) for half in halves_of(part.questions)]
 
     def loss(self, part: Part) -> Tensor:
         logits, targets, lengths = self._predicted(part.image, part.questions)
@@ -199,7 +198,7 @@ class LoraRecipe(Recipe):
             if general.packable:
                 logits = packed_logits(general, image, prompts, replies)
             else:
-                logits = plain_logits(general, image, *prompts, *replies)
+                logits = plain_logits(general, image, prompts[0], replies[0])
         targets = torch.tensor([token for reply in replies for token in reply], device=logits.device)
         return logits, targets, list(map(len, replies))
 
@@ -222,7 +221,7 @@ def _length(question: Question) -> int:
 
 
 def _is_short(task: str) -> bool:
-    return TASKS[task].reply in (ReplyKind.LABEL, ReplyKind.NUMBER)
+    return TASKS[task].reply in SHORT_KINDS
 
 
 def _may_flip(question: Question) -> bool:
