@@ -4,6 +4,9 @@
 
 Every contender gets the same weights, the same 512 px picture and the same words: each question followed by
 the usual instruction. The last row is Lookdown as users call it, with its own shorter instructions.
+
+The processor's limit is the time that Lookdown's matrix products alone would take at the best rate measured
+for one large product in their precision.
 """
 
 import argparse
@@ -11,20 +14,23 @@ import base64
 import io
 import json
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
+from functools import cache
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import torch
 from openai import OpenAI
 from PIL import Image
+from torch.overrides import TorchFunctionMode
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from lookdown import Lookdown
 from lookdown.answer.choices import choices_in
 from lookdown.core.prompts import Prompt
 from lookdown.imagery import open_picture
-from lookdown.models.general import GeneralModel
+from lookdown.models import kernels
+from lookdown.models.general import PATIENCE, GeneralModel
 from lookdown.models.hardware import choose_hardware
 from lookdown.models.loading import load_model
 
@@ -90,10 +96,48 @@ def llama_server(url, tokens):
     return run
 
 
-def seconds(run, image, questions):
+def seconds(run, *arguments):
     start = time.perf_counter()
-    run(image, questions)
+    run(*arguments)
     return time.perf_counter() - start
+
+
+class Arithmetic(TorchFunctionMode):
+    """Counts the multiplications and additions of matrix products, in each precision."""
+
+    def __init__(self):
+        super().__init__()
+        self.operations = Counter()
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        result = function(*arguments, **options or {})
+        if function in (torch.ops.mkldnn._linear_pointwise, torch.nn.functional.linear, torch.conv2d):
+            weights = arguments[1]
+            self.operations[weights.dtype] += 2 * result.numel() * weights.shape[1:].numel()
+        elif function is torch.nn.functional.scaled_dot_product_attention:
+            self.operations[result.dtype] += 4 * result.numel() * arguments[1].shape[-2]
+        return result
+
+
+@cache
+def best_rate(dtype):
+    """Operations a second."""
+    layer = kernels.PackedLinear(torch.nn.Linear(768, 3072, bias=False), dtype)
+    rows = torch.randn(1024, 768, dtype=dtype)
+    return 2 * 1024 * 768 * 3072 / min(seconds(layer, rows) for _ in range(100))
+
+
+def print_limit(label, model, cases, times):
+    """Each case is an image and its questions, and took one of `times`."""
+    with Arithmetic() as counted:
+        for image, questions in cases:
+            model.use_packing()  # which forgets the images
+            model.answer(image, prompts(questions))
+    work = {dtype: count / len(cases) for dtype, count in counted.operations.items()}
+    least, taken = sum(count / best_rate(dtype) for dtype, count in work.items()), mean(times)
+    parts = (f"{n / 1e9:.0f} GFLOP in {dtype} at {best_rate(dtype) / 1e9:.0f}/s" for dtype, n in work.items())
+    print(f"{label}: {' and '.join(parts).replace('torch.', '')}.")
+    print(f"  The limit is {least:.3f} s, and the mean was {taken:.3f} s: {least / taken:.0%} of its speed")
 
 
 def time_all(name, images, llama):
@@ -114,6 +158,8 @@ def time_all(name, images, llama):
         for label, (run, most) in contenders.items():
             if number == 0:
                 run(image.rotate(270), questions[:5])  # warm-up
+                for turn in range(1, 1 + PATIENCE) if label.startswith("Lookdown") else ():
+                    run(image.rotate(turn), questions[1:2])  # until its weights are laid out
             for turn in (90, 180):  # turned, so that it is new to every cache
                 one[label].append(seconds(run, image.rotate(turn), [questions[turn // 90]]))
             many[label].append(seconds(run, image, questions[:most]) / len(questions[:most]))
@@ -125,6 +171,11 @@ def time_all(name, images, llama):
     if tokens:
         own = best.chat.inputs(image, prompts(questions[-1:]))["input_ids"].shape[1]
         print(f"Tokens in the last prompt: llama.cpp {tokens[-1]}, Lookdown {own}")
+    if kernels.available(choose_hardware()):
+        singles = [(image.rotate(90 * n), [asked[n]]) for image, asked in images for n in (1, 2)]
+        print_limit("One question", best, singles, one[ours])
+        wholes = [each * len(asked) for each, (_, asked) in zip(many[ours], images, strict=True)]
+        print_limit("All of an image's questions", best, images, wholes)
 
 
 def compare_answers(name, images, plain_questions):

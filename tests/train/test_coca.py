@@ -96,7 +96,7 @@ def test_both_losses_are_open_clips(network, by_open_clip):
     assert abs(contrastive - of_all[0]) > 0.1
 
 
-@pytest.mark.parametrize(("times", "count"), [(1, 2), (2, 3), (5, 4)])
+@pytest.mark.parametrize(("times", "count"), [(1, 2), (2, 3), (5, 3)])
 def test_the_losses_of_a_steps_parts_add_up_to_its_own(times, count, network):
     asked = [[(network.prompt(QUESTIONS[n]), answer) for answer in network.answers[n:]] for n in range(3)]
     whole = Part(torch.stack(list(map(network.picture, IMAGES))), asked)

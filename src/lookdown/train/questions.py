@@ -74,8 +74,7 @@ def read_view(image: str, side: int) -> Image.Image:
 def check_pictures(job: Job, groups: Iterable[Iterable[Question]], side: int) -> None:
     """A damaged picture should stop the run now, and not an hour into it."""
     paths = sorted({one.image for group in groups for one in group})
-    for path in job.while_time_lasts("Checking pictures", paths, 1, share=0.05):
-        read_view(path, side)
+    job.mapped("Checking pictures", lambda path: read_view(path, side).size, paths, 1, share=0.05)
 
 
 def prediction(question: Question, answer: str, confidence: float) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from lookdown.models.hardware import at_once
 from lookdown.models.mixed import product_precision
 from lookdown.models.wording import telling_words
 from lookdown.train.muon import Muon
+from lookdown.train.questions import check_pictures, may_flip, read_view
 from lookdown.train.recipe import Job, halves_of
-from lookdown.train.recipes.classifying import ClassifyingRecipe, may_flip, read_view
+from lookdown.train.recipes.classifying import ClassifyingRecipe
 
 DEFAULT_BASE = "Salesforce/blip-vqa-base"
 LEARNING_RATE, BATCH, EPOCHS = 1e-4, 16, 15
@@ -49,12 +50,7 @@ class AdapterRecipe(ClassifyingRecipe):
         return self.network.frozen_parameters
 
     def prepare(self) -> None:
-        """A damaged picture should stop the run now, and not an hour into it."""
-        images = {one.image for group in (self.train, *self.val) for one in group}
-        side = self.network.input_side
-        self.job.mapped(
-            "Checking pictures", lambda one: read_view(one, side).size, sorted(images), 1, share=0.05
-        )
+        check_pictures(self.job, [self.train, *self.val], self.network.input_side)
 
     def optimizer(self) -> Optimizer:
         trained = [weight for weight in self.network.parameters() if weight.requires_grad]

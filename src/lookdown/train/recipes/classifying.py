@@ -15,20 +15,14 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.matching import spelling
 from lookdown.core.questions import Question
 from lookdown.datasets.blind import BlindGuess
-from lookdown.datasets.tasks import TASKS, ReplyKind
+from lookdown.datasets.tasks import SHORT_KINDS, TASKS
 from lookdown.models.classifier import AnswerNetwork
 from lookdown.train.questions import marked, prediction, question_splits, sample_by_image, summary
-from lookdown.train.questions import may_flip as may_flip
-from lookdown.train.questions import read_view as read_view
 from lookdown.train.recipe import Job, Recipe, Validation
 from lookdown.train.sampling import Sampler
 from lookdown.train.splits import fingerprint
 
-_SHORT_TASKS = [
-    task.name
-    for task in TASKS.values()
-    if task.level == "image" and task.reply in (ReplyKind.LABEL, ReplyKind.NUMBER)
-]
+_SHORT_TASKS = [task.name for task in TASKS.values() if task.level == "image" and task.reply in SHORT_KINDS]
 _RUNNERS_UP = 5
 
 

@@ -1,7 +1,10 @@
 """CoCa's two losses, as in section 3.3.1 of "Co-LLaVA", with its authors' weights."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
+import numpy as np
 import torch
 from open_clip import ClipLoss
 from torch import Tensor
@@ -11,6 +14,7 @@ from torch.optim import Optimizer
 from lookdown.core.errors import LookdownError
 from lookdown.models.coca_checkpoints import find_checkpoint
 from lookdown.models.coca_network import CocaNetwork, Tokens, padded
+from lookdown.models.halving import batches
 from lookdown.train.questions import may_flip
 from lookdown.train.recipe import Job, halves_of
 from lookdown.train.recipes.classifying import ClassifyingRecipe
@@ -18,6 +22,7 @@ from lookdown.train.recipes.coca_starts import FromCheckpoint, FromTower, Start
 
 DEFAULT_BASE = "facebook/dinov2-small"
 CONTRASTIVE_WEIGHT, CAPTION_WEIGHT = 1.0, 4.0
+_CONTRASTED_AT_ONCE = 32
 _SHARPEST = 100
 """CLIP's limit on the inverse of the temperature."""
 
@@ -28,10 +33,18 @@ class Part:
     """No two are of the same image."""
     asked: list[list[tuple[Tokens, Tokens]]]
     """Each picture's prompts and their answers."""
-    contrasts: bool = True
-    """Only a part with all the pictures of its step can."""
-    caption_share: float = 1.0
-    """Its share of the step's answer tokens, or 0 if it only contrasts."""
+    own: list[int] | None = None
+    """Of a part: the pictures whose share of the loss it is. Each is still contrasted with all the others."""
+    vectors: list[Tensor] = field(default_factory=list)
+    """Of all the pictures and texts, without gradients. The parts of a batch share the list."""
+
+    @property
+    def rows(self) -> list[int]:
+        return self.own or list(range(len(self.asked)))
+
+    def texts(self, rows: Sequence[int]) -> list[Tokens]:
+        # A second text about a picture would count as a wrong match for it. The questions come shuffled.
+        return [prompt + answer for prompt, answer in (self.asked[row][0] for row in rows)]
 
 
 class CocaRecipe(ClassifyingRecipe):
@@ -73,25 +86,14 @@ class CocaRecipe(ClassifyingRecipe):
             pictures.append(start.varied_picture(group[0].image, all(map(may_flip, group)), random))
             prompts = [network.prompt(start.varied_question(question, random)) for question in group]
             asked.append(list(zip(prompts, [network.answers[self.target(q)] for q in group], strict=True)))
-        return [Part(torch.stack(pictures), asked)]
+        whole, processes = Part(torch.stack(pictures), asked), self.job.processes
+        if processes.count > 1:
+            own = np.array_split(whole.rows, processes.count)[processes.rank].tolist()
+            whole.vectors.extend(chain.from_iterable(processes.exchange(_vectors(network, whole, own))))
+        return [whole]
 
     def halves(self, part: Part) -> list[Part]:
-        if part.contrasts:
-            return (
-                [replace(part, caption_share=0), replace(part, contrasts=False)]
-                if part.caption_share
-                else [part]
-            )
-        tokens = [sum(len(answer) for _, answer in own) for own in part.asked]
-        return [
-            Part(
-                part.pictures[rows],
-                [part.asked[row] for row in rows],
-                contrasts=False,
-                caption_share=part.caption_share * sum(tokens[row] for row in rows) / sum(tokens),
-            )
-            for rows in halves_of(list(range(len(tokens))))
-        ]
+        return [replace(part, own=half) for half in halves_of(part.rows)]
 
     def loss(self, part: Part) -> Tensor:
         settings = self.job.settings
@@ -109,16 +111,38 @@ class CocaRecipe(ClassifyingRecipe):
 
 
 def losses(network: CocaNetwork, part: Part) -> tuple[Tensor, Tensor]:
-    """The part's share of the contrastive and of the captioning loss, each a mean as in open_clip."""
-    vectors, seen = network.see(part.pictures)
-    contrastive = caption = vectors.new_zeros(())
-    if part.contrasts:
-        # A second text about a picture would count as a wrong match for it. The questions come shuffled.
-        texts = network.text_vectors([prompt + answer for (prompt, answer), *_ in part.asked])
-        contrastive = ClipLoss()(vectors, texts, network.coca.logit_scale.exp().clamp(max=_SHARPEST))
-    if part.caption_share:
-        owners = [number for number, own in enumerate(part.asked) for _ in own]
-        prompts, answers = zip(*(pair for own in part.asked for pair in own), strict=True)
-        logits = network.token_logits(seen[owners], prompts, [answer[:-1] for answer in answers])
-        caption = cross_entropy(logits.flatten(0, 1), padded(answers).flatten().to(logits.device))
-    return contrastive, part.caption_share * caption
+    """A part's share of the contrastive and of the captioning loss, each a mean as in open_clip."""
+    rows = part.rows
+    vectors, seen = network.see(part.pictures[rows])
+    pairs, share = (
+        torch.stack([vectors, network.text_vectors(part.texts(rows))], 1),
+        len(rows) / len(part.asked),
+    )
+    if share < 1:
+        if not part.vectors:
+            part.vectors.extend(_vectors(network, part, range(len(part.asked))))
+        own, pairs = pairs, torch.cat(part.vectors).to(pairs.device)
+        pairs[rows] = own
+    # Every part works out the whole loss. Its own vectors get their full gradient, and the scale a share.
+    scale = network.coca.logit_scale.exp().clamp(max=_SHARPEST)
+    whole = ClipLoss()(*pairs.unbind(1), share * scale + (1 - share) * scale.detach())
+    contrastive = whole - (1 - share) * whole.detach()
+
+    owners = [number for number, row in enumerate(rows) for _ in part.asked[row]]
+    prompts, answers = zip(*(pair for row in rows for pair in part.asked[row]), strict=True)
+    logits = network.token_logits(seen[owners], prompts, [answer[:-1] for answer in answers])
+    caption = cross_entropy(
+        logits.flatten(0, 1), padded(answers).flatten().to(logits.device), reduction="sum"
+    )
+    return contrastive, caption / sum(len(answer) for asked in part.asked for _, answer in asked)
+
+
+@torch.no_grad()
+def _vectors(network: CocaNetwork, part: Part, rows: Sequence[int]) -> list[Tensor]:
+    """In pieces of (row, picture or text, feature)."""
+    return [
+        torch.stack(
+            [network.see(part.pictures[list(few)])[0], network.text_vectors(part.texts(few))], 1
+        ).cpu()
+        for few in batches(rows, _CONTRASTED_AT_ONCE)
+    ]

@@ -17,8 +17,9 @@ from lookdown.models.scales import TwoScaleEncoder
 from lookdown.models.text_encoder import TextEncoder
 from lookdown.models.wording import mentions_direction, shape_of
 from lookdown.train.encoded import EncodedPictures, components_for, features_of
+from lookdown.train.questions import may_flip
 from lookdown.train.recipe import Job, halves_of
-from lookdown.train.recipes.classifying import ClassifyingRecipe, may_flip
+from lookdown.train.recipes.classifying import ClassifyingRecipe
 from lookdown.train.rewording import Wording, rewordings
 
 DEFAULT_BASE, DEFAULT_TEXT_BASE = "facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2"

@@ -51,8 +51,8 @@ _VALIDATED_IMAGES, _VALIDATED_A_MINUTE = 100, 2
 
 @dataclass(frozen=True)
 class Part:
-    image: Image.Image
     questions: list[Question]
+    mirrored: bool
     step_size: int
 
 
@@ -138,16 +138,17 @@ class LoraRecipe(Recipe):
         random, parts = self.job.random(4, step), []
         groups = [[self.train[number] for number in group] for group in self._sampler.groups(step)]
         for group in groups:
-            image = self._view(group)
-            image = ImageOps.mirror(image) if random.random() < 0.5 and _may_flip(group[0]) else image
-            parts += [Part(image, pack, sum(map(len, groups))) for pack in self._packs(group)]
+            mirrored = random.random() < 0.5 and all(map(_may_flip, group))
+            parts += [Part(pack, mirrored, sum(map(len, groups))) for pack in self._packs(group)]
         return parts
 
     def halves(self, part: Part) -> list[Part]:
         return [replace(part, questions=half) for half in halves_of(part.questions)]
 
     def loss(self, part: Part) -> Tensor:
-        logits, targets, lengths = self._predicted(part.image, part.questions)
+        image = self._view(part.questions)
+        image = ImageOps.mirror(image) if part.mirrored else image
+        logits, targets, lengths = self._predicted(image, part.questions)
         weights = [min(1, _FULL_WEIGHT / length) for length in lengths for _ in range(length)]
         losses = cross_entropy(logits.float(), targets, reduction="none")
         return (losses * losses.new_tensor(weights)).sum() / part.step_size
