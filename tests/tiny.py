@@ -153,6 +153,22 @@ def _paligemma():
     return config, processor
 
 
+def _florence():
+    tokenizer = _tokenizer(image_token="<image>")
+    images = hf.CLIPImageProcessor(size=SQUARE, do_center_crop=False)
+    images.image_seq_length = 5
+    ids = {f"{kind}_token_id": getattr(tokenizer, f"{kind}_token_id") for kind in ("bos", "eos", "pad")}
+    text = _transformer(vocab_size=len(tokenizer), init_std=0.3, decoder_start_token_id=ids["eos_token_id"])
+    stage = {"depths": 1, "patch_size": 16, "patch_stride": 16, "patch_padding": 0, "patch_prenorm": False}
+    stage |= {"embed_dim": 32, "num_heads": 2, "num_groups": 2}
+    config = hf.Florence2Config(
+        text_config=text | ids | {"dropout": 0.0},
+        vision_config={name: [value] for name, value in stage.items()} | {"projection_dim": 32},
+        image_token_id=tokenizer.image_token_id,
+    )
+    return config, hf.Florence2Processor(images, tokenizer)
+
+
 _QWEN = {"intermediate_size": 32, "out_hidden_size": 32}
 _RECURRENT = {
     "layer_types": ["linear_attention", "full_attention"],
@@ -174,6 +190,7 @@ UNPACKED = {
     "gemma3": _gemma3,
     "recurrent layers": lambda: _qwen("Qwen3_5", _QWEN, "Qwen3VL", **_RECURRENT),
     "no chat template": _paligemma,
+    "encoder and decoder": _florence,
 }
 
 

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from scipy.special import expit
 
+import lookdown
 from lookdown import Lookdown, LookdownError
 from lookdown.answer import weighing
 from lookdown.answer.intents import Wants
@@ -129,3 +130,16 @@ def test_weighing_is_calibrated_and_no_worse_than_the_better_model(seed):
     assert right.mean() >= alone.mean(0).max() - 0.003
     assert chances.mean() == pytest.approx(right.mean(), abs=0.02)
     assert right[chances >= fitted.sure_from].mean() >= 0.945
+
+
+def test_a_run_from_before_policies_were_named_goes_on_with_the_papers(folders, tmp_path):
+    records = [{"image": f"{n}.png", "question": COUNTS, "answer": "1"} for n in range(2)]
+    (data := tmp_path / "test.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    team = {"model": Scripted(folders[0], FIRST, Reply("7", 0.9)), "partner": Scripted(folders[1], SECOND)}
+    assert lookdown.eval(data, tmp_path / "new", **team)["overall"] == 100
+    lookdown.eval(data, tmp_path / "old", policy="paper", limit=1, **team)
+    manifest = json.loads((tmp_path / "old" / "run.json").read_text())
+    del manifest["identity"]["policy"]
+    (tmp_path / "old" / "run.json").write_text(json.dumps(manifest))
+    scores = lookdown.eval(data, tmp_path / "old", **team)
+    assert (scores["overall"], scores["sure"]["coverage"]) == (0, 0)

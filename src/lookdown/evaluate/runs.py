@@ -50,6 +50,8 @@ class Run:
         has_manifest = (folder / MANIFEST).exists()
         self.identity = read_versioned(folder / MANIFEST).get("identity", {}) if has_manifest else None
         """What the answers here depend on; None in a new folder."""
+        if self.identity and self.identity.get("partner"):
+            self.identity.setdefault("policy", "paper")  # the only one, until runs began to name theirs
 
     def resume(self, identity: dict[str, Any]) -> dict[str, Prediction]:
         """The answers that need not be asked for again. Failed ones are."""
@@ -114,3 +116,8 @@ class Run:
                 what = _WHAT_DIFFERS.get(key, f"another setting of {key}")
                 was = f" ({earlier.get(key) or 'none'})" if key not in ("questions", "weights") else ""
                 raise LookdownError(f"{self.folder}: holds a run with {what}{was}; choose another folder")
+
+
+def earlier_policy(folder: Path) -> str | None:
+    """A run goes on with the policy that it began with."""
+    return (Run(folder).identity or {}).get("policy")

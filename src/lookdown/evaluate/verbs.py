@@ -19,7 +19,7 @@ from lookdown.evaluate.guessing import Training, training_beside
 from lookdown.evaluate.lineup import Lineup, Regions, connected
 from lookdown.evaluate.predictions import MISSING, Prediction, read_predictions
 from lookdown.evaluate.report import render_report
-from lookdown.evaluate.runs import FORMAT_VERSION, REPORT, RESAMPLES, SCORES, Run, write_json
+from lookdown.evaluate.runs import FORMAT_VERSION, REPORT, RESAMPLES, SCORES, Run, earlier_policy, write_json
 from lookdown.evaluate.scoring import for_json, score
 from lookdown.evaluate.sheet import Sheet
 from lookdown.models.protocols import Detector, Model
@@ -66,6 +66,7 @@ def eval(
     training = Training(Path(train)) if train else None
     with ExitStack() as stack:
         if predictions is None:
+            policy = policy or (earlier_policy(Path(output)) if partner else None)
             chosen = {"blind": blind, "regions": regions, "dialect": dialect, "policy": policy}
             line_up = partial(_lined_up, model, detector, partner, concurrency, timeout, **chosen)
             lineup = stack.enter_context(line_up())

@@ -31,6 +31,8 @@ class GeneralModel(TokenModel):
         if model.config.model_type == "llava" and hasattr(processor.image_processor, "pad_to_square"):
             processor.image_processor.do_pad = True  # as it was trained; a centre crop would hide the sides
         self.chat = Chat(processor)
+        if model.config.is_encoder_decoder:  # its encoder would count padding among the positions
+            self.chat.tokenizer.padding_side = "right"
         given = model.generation_config
         self._reply_start = () if given.forced_bos_token_id is None else (given.forced_bos_token_id,)
         # Greedy, without the checkpoint's sampling or penalties, so that an answer can be repeated.

@@ -50,11 +50,13 @@ class TunedNetwork(nn.Module):
         model, processor = fetch_general(config.base, dtype)
         self.general = GeneralModel(config.base, model, processor, hardware, fast=False)
         self.is_small = model.num_parameters() < SMALL
-        if self.is_small:  # in bfloat16, much of what it learns would be rounded away when merged
+        # In bfloat16, much of what a small model learns would be rounded away when it is merged.
+        if self.is_small and self.general.packable:
             model.get_decoder().float()
             model.get_output_embeddings().float()
-            if self.general.packable:
-                widen_decoder_inputs(model)
+            widen_decoder_inputs(model)
+        elif self.is_small:
+            model.float()
         if config.side:
             fusion.resize(self.general, config.side)
         widened = fusion.fuse(self.general) if config.fusion else None
@@ -98,11 +100,8 @@ class TunedNetwork(nn.Module):
 
 def _language_layers(model: Any) -> str:
     """A pattern for the names of the language model's linear layers, and of none in the image encoder."""
-    decoder = model.get_decoder()
-    stem = next(name for name, part in model.named_modules() if part is decoder)
-    leaves = {
-        name.rpartition(".")[2]
-        for name, part in decoder.named_modules()
-        if isinstance(part, nn.Linear) and part is not model.get_output_embeddings()
-    }
-    return rf"{re.escape(stem)}\..*\.({'|'.join(sorted(leaves))})"
+    tower = model.get_encoder(modality="image")
+    frozen = {model.get_output_embeddings(), *(() if tower is model else tower.modules())}
+    layers = {part for part in model.get_decoder().modules() if isinstance(part, nn.Linear)} - frozen
+    names = (re.escape(name) for name, part in model.named_modules() if part in layers)
+    return "|".join(sorted({re.sub(r"(?<=\.)\d+(?=\\\.)", r"\\d+", name) for name in names}))
