@@ -3,7 +3,7 @@ import sys
 
 import typer
 
-from lookdown.cli import ask, build, evaluate, serve, train
+from lookdown.cli import ask, build, evaluate, export, serve, train
 from lookdown.cli.console import say
 from lookdown.core.errors import LookdownError, first_line
 
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for verbs in (ask, build, train, evaluate, serve):
+for verbs in (ask, build, train, export, evaluate, serve):
     app.add_typer(verbs.app)
 
 
