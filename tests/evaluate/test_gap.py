@@ -41,6 +41,15 @@ def test_an_encoder_gives_the_same_features_each_time_it_is_loaded(tmp_path, kin
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.parametrize("kind", ["classifier", "clip", "convolutional"])
+def test_a_faster_encoder_gives_the_same_features(tmp_path, kind):
+    encoder, images = ImageEncoder(saved(tmp_path, kind)), [Image.new("RGB", (40, 30), "red")]
+    expected = encoder.encode(images)
+    encoder.speed_up()
+    for _ in range(2):  # before its weights are laid out, and after
+        np.testing.assert_allclose(encoder.encode(images), expected, atol=1e-4)
+
+
 def test_like_folders_lie_closer_than_unlike_ones(tmp_path):
     colours = {"green": (0, 150, 0), "also green": (0, 150, 0), "$red$": (150, 0, 0)}
     folders = [pictures(tmp_path / name, colour, n) for n, (name, colour) in enumerate(colours.items())]

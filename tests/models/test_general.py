@@ -1,4 +1,6 @@
+import gc
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from lookdown import LookdownError
+from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.prompts import Prompt
 from lookdown.models import kernels, packing
 from lookdown.models.decoding import choose
@@ -145,6 +148,19 @@ def test_an_image_is_encoded_once_and_the_cache_is_bounded(folder, monkeypatch):
     for width in (42, 40):
         model.answer(noise(width, 40), PROMPTS)
     assert len(passes) == 4
+
+
+@pytest.mark.parametrize("family", ["idefics3", "gemma3", "blip"])
+def test_a_dropped_model_frees_its_weights_at_once(family, tmp_path):
+    name = tiny.blip(tmp_path) if family == "blip" else tiny.general_model(tmp_path, family)
+    with without_cycle_checks():
+        model = load_model(name)
+        model.answer(noise(40, 40), PROMPTS)
+        network = model._model if family == "blip" else model.model
+        parts = [weakref.ref(part) for part in (model, *network.modules())]
+        del model, network
+        assert not any(part() is not None for part in parts)
+    assert gc.isenabled()
 
 
 def test_typed_markers_stay_text(folder):

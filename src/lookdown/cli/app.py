@@ -1,3 +1,5 @@
+import atexit
+import gc
 import io
 import sys
 
@@ -18,6 +20,7 @@ for verbs in (ask, build, train, export, evaluate, serve):
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends a second on torch's objects as it ends
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot spell is no reason to stop
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import msgspec
 
+from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import Location, as_paths
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets import output as files
 from lookdown.datasets.annotations import SPLITS
-from lookdown.datasets.collection import Collection, collect, without_cycle_checks
+from lookdown.datasets.collection import Collection, collect
 from lookdown.datasets.drafting import drafting
 from lookdown.datasets.generation import chosen_tasks, generate, relative_path
 from lookdown.datasets.log import Log

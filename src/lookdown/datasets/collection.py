@@ -1,13 +1,12 @@
 """Several sources read, checked and split: everything that comes before the questions."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets.annotations import Annotation
@@ -28,18 +27,6 @@ class Collection:
     formats: dict[str, list[str]]
     """Of each source, by its name."""
     log: Log
-
-
-@contextmanager
-def without_cycle_checks() -> Iterator[None]:
-    """Python would scan millions of live records again and again, and they hold no cycles."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 @without_cycle_checks()

@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 
 from lookdown.core.categories import Categories
+from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import as_paths, read_start, read_text
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import SPLITS, Annotation
-from lookdown.datasets.collection import Collection, collect, without_cycle_checks
+from lookdown.datasets.collection import Collection, collect
 from lookdown.datasets.drafting import require_finished
 from lookdown.datasets.generation import adopt, generate
 from lookdown.datasets.log import Log

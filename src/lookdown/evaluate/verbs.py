@@ -206,6 +206,7 @@ def gap(
     from lookdown.models.encoders import ImageEncoder
 
     network = ImageEncoder(str(encoder))
+    network.speed_up()
     pool = domain_gap.pool_size(sets, samples, repeats)
     for one in sets:
         one.encode(network, pool, progress)

@@ -1,6 +1,8 @@
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
+from weakref import proxy
 
 import torch
 from PIL import Image
@@ -31,7 +33,9 @@ class BlipModel(TokenModel):
                 kernels.pack_linears(text_part.float(), torch.float32)
         # Questions are batched by length, since BLIP's decoder attends to their padding whatever the mask.
         stops = frozenset({self._text.sep_token_id})
-        self.decoder = PlainDecoder(self._generate, stops, lambda prompt: len(self._question_tokens(prompt)))
+        weak = proxy(self)  # a cycle would keep the weights in memory long after their last use
+        generate = partial(BlipModel._generate, weak)
+        self.decoder = PlainDecoder(generate, stops, lambda prompt: len(weak._question_tokens(prompt)))
 
     def reply_tokens(self, text: str) -> Tokens:
         return tuple(self._processor.tokenizer(text, add_special_tokens=False)["input_ids"])

@@ -1,7 +1,8 @@
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
+from weakref import proxy
 
 from PIL import Image
 
@@ -20,7 +21,7 @@ class Chat:
         self.tokenizer.padding_side = "left"  # padding on the right would sit between a prompt and its reply
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.templated = bool(getattr(processor, "chat_template", None))
-        self.reply_tokens = lru_cache(maxsize=4096)(self._reply_tokens)
+        self.reply_tokens = lru_cache(maxsize=4096)(partial(Chat._reply_tokens, proxy(self)))  # no cycle
         self._special = set(self.tokenizer.all_special_tokens) | {
             token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special
         }

@@ -10,8 +10,9 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from lookdown.core.errors import LookdownError
+from lookdown.models import kernels
 from lookdown.models.halving import Halving
-from lookdown.models.hardware import choose_device
+from lookdown.models.hardware import choose_device, choose_hardware
 from lookdown.models.pretrained import fetch
 
 
@@ -34,6 +35,11 @@ class ImageEncoder:
         self._pooler_is_trained = not loading["missing_keys"]
         self._network = network.eval().requires_grad_(False).to(choose_device())
         self._halving = Halving("one picture")
+
+    def speed_up(self) -> None:
+        if kernels.available(choose_hardware("float32")):
+            # Patience spares layers that are never called, such as those whose weights timm reads itself.
+            kernels.pack_linears(self._network, torch.float32, patience=1)
 
     @torch.inference_mode()
     def encode(self, images: Sequence[Image.Image]) -> NDArray[np.float32]:

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -44,7 +45,9 @@ class GeneralModel(TokenModel):
         )
         self.packable, self._hardware = can_pack(model.config) and self.chat.image_comes_first, hardware
         self.judges_choices_singly = self.packable and model.num_parameters() < SMALL
-        self.decoder = PlainDecoder(self._generate, stop_tokens(model.generation_config))
+        self.decoder = PlainDecoder(
+            partial(_generate, model, self.chat), stop_tokens(model.generation_config)
+        )
         if fast:
             self.speed_up()
 
@@ -77,9 +80,12 @@ class GeneralModel(TokenModel):
     def reply_text(self, tokens: list[int]) -> str:
         return self.chat.reply_text(tokens)
 
-    def _generate(self, image: Image.Image, prompts: Sequence[Prompt], steer: Steer, limit: int) -> None:
-        inputs = self.chat.inputs(image, prompts).to(self.model.device, dtype=self.model.dtype)
-        self.model.generate(**inputs, logits_processor=LogitsProcessorList([steer]), max_new_tokens=limit)
+
+def _generate(
+    model: Any, chat: Chat, image: Image.Image, prompts: Sequence[Prompt], steer: Steer, limit: int
+) -> None:
+    inputs = chat.inputs(image, prompts).to(model.device, dtype=model.dtype)
+    model.generate(**inputs, logits_processor=LogitsProcessorList([steer]), max_new_tokens=limit)
 
 
 def fetch_general(name: str, dtype: torch.dtype | None) -> tuple[Any, Any]:
@@ -104,13 +110,13 @@ def _use_one_crop(processor: Any) -> int | None:
 
 def widen_decoder_inputs(model: Any) -> None:
     """To float32, but only once the words are joined to the image: SmolVLM2 needs both in one precision."""
-    table = model.get_input_embeddings()
+    table, of_image = model.get_input_embeddings(), next(model.get_encoder(modality="image").parameters())
 
     def widened(_: Any, arguments: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         rows = given["inputs_embeds"] if given.get("input_ids") is None else table(given["input_ids"])
         return arguments, given | {"input_ids": None, "inputs_embeds": rows.float()}
 
-    table.register_forward_hook(lambda _, __, rows: rows.to(model.dtype))
+    table.register_forward_hook(lambda _, __, rows: rows.to(of_image.dtype))
     model.get_decoder().register_forward_pre_hook(widened, with_kwargs=True)
 
 

@@ -79,18 +79,15 @@ def pack_linears(root: nn.Module, dtype: torch.dtype, patience: int = 0) -> None
         for name, child in parent.named_children():
             if type(child) is nn.Linear:
                 setattr(parent, name, PackedLinear(child, dtype, patience))
-        _fuse_activation(parent)
+        _fuse_gelu(parent)
 
 
-def _fuse_activation(mlp: Any) -> None:
-    """In the MLP of CLIP, SigLIP and Llama's kin. A separate GELU costs half as much as the product."""
+def _fuse_gelu(mlp: Any) -> None:
+    """In the MLP of CLIP and SigLIP towers, where a separate GELU costs half as much as the product."""
     activation = getattr(getattr(mlp, "config", None), "hidden_act", None)
-    packed = {name for name, layer in mlp.named_children() if isinstance(layer, PackedLinear)}
-    others = {name for name, _ in mlp.named_children()} - packed
-    if (activation, packed, others) == ("gelu_pytorch_tanh", {"fc1", "fc2"}, {"activation_fn"}):
+    layers = {name for name, _ in mlp.named_children()}
+    if activation == "gelu_pytorch_tanh" and layers == {"fc1", "activation_fn", "fc2"}:
         mlp.fc1.activation, mlp.activation_fn = ("gelu", [], "tanh"), nn.Identity()
-    if (activation, packed, others) == ("silu", {"gate_proj", "up_proj", "down_proj"}, {"act_fn"}):
-        mlp.gate_proj.activation, mlp.act_fn = ("swish", [], ""), nn.Identity()
 
 
 def _attention(
