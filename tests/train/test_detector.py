@@ -32,9 +32,20 @@ def test_from_a_labelled_folder_to_counts_on_a_large_picture(train, tmp_path):
     cars = corners([box for kind, box in things if kind == 0])
     (answer,) = Lookdown(None, result.folder).ask(image, "How many cars are there?")
     assert int(answer.answer) == pytest.approx(len(cars), rel=0.03) and len(cars) > 200
+    assert "In validation" not in (answer.note or "")
     assert (ious(cars, corners([found.box for found in answer.boxes])).max(1) > 0.5).mean() > 0.97
     scores = lookdown.eval(data, tmp_path / "run", detector=result.folder)
     assert scores["by_task"]["detection"]["ap50"] > 90
+
+
+def test_a_detector_that_failed_validation_is_never_sure(train, tmp_path):
+    engine = Lookdown(None, train("detector", tmp_path, steps=1).folder)
+    image = samples.dotted(99)[0]
+    for result in (
+        *engine.ask(image, ["How many cars are there?", "Is there a tent?"]),
+        engine.detect(image),
+    ):
+        assert result.unsure and "In validation" in result.note
 
 
 def test_one_mosaic_with_points_is_enough(train, tmp_path):

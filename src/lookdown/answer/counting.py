@@ -1,6 +1,6 @@
 """Counts what a subject stands for in one region, and weighs how far the count can be trusted."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -59,7 +59,14 @@ def tally(detector: Detector, candidates: Sequence[Detection], lower_bound: bool
     return Tally(counted, weak, confidence, tuple(doubts), lower_bound)
 
 
-def too_coarse(picture: Picture, region: Box, detector: Detector) -> list[str]:
+def blind_spots(picture: Picture, region: Box, detector: Detector, labels: Collection[str]) -> list[str]:
+    """Why the detector may miss `labels` here without a trace."""
+    failed = bool(labels) and set(labels) <= getattr(detector, "unproven", set())
+    doubt = f"In validation, this detector did not show that it can find: {', '.join(sorted(labels))}."
+    return [doubt] * failed + _too_coarse(picture, region, detector)
+
+
+def _too_coarse(picture: Picture, region: Box, detector: Detector) -> list[str]:
     if not picture.georeference:
         return []
     metres, own = (
@@ -107,8 +114,8 @@ class Counter:
         there = [found for found in scan.detections if area.contains(*found.box.centre)]
         picked = {found for kind in subject.kinds for found in self._of_kind(kind, there)}
         result = tally(self.detector, [found for found in there if found in picked], scan.lower_bound)
-        coarse = too_coarse(self._picture, self._region, self.detector)
-        return doubted(result, [*self._unclear_colours(subject, there), *self._not_applied(subject), *coarse])
+        blind = blind_spots(self._picture, self._region, self.detector, subject.labels)
+        return doubted(result, [*self._unclear_colours(subject, there), *self._not_applied(subject), *blind])
 
     def count(self, subject: Subject) -> Tally:
         result = self.find(subject)

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 from lookdown.answer.asks import Question, Region, as_box, checked_questions
-from lookdown.answer.counting import doubted, tally, too_coarse, unchecked
+from lookdown.answer.counting import blind_spots, doubted, tally, unchecked
 from lookdown.answer.routing import Router
 from lookdown.answer.scans import Scans
 from lookdown.answer.subjects import Vocabulary
@@ -126,7 +126,7 @@ class Lookdown:
             seen = scans.get(
                 picture, box, detector, self.progress, labels, 1 if min_score is None else min_score
             )
-            caveats = too_coarse(picture, box, detector)
+            caveats = blind_spots(picture, box, detector, labels)
         wanted = [found for found in seen.detections if found.label in labels]
         result = unchecked(doubted(tally(detector, wanted, seen.lower_bound), caveats), detector)
         return Findings(

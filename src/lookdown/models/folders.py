@@ -18,6 +18,7 @@ from lookdown.core.files import read_text
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, VALIDATION = "config.json", "model.safetensors", "validation.jsonl"
+HISTORY = "history.json"
 PEFT_FILES = ("adapter_config.json", "adapter_model.safetensors")
 """A copy of a LoRA's weights, for programs other than Lookdown."""
 
@@ -45,6 +46,27 @@ def read_config(folder: Path, kind: type[Config]) -> Config:
         return msgspec.convert((read_description(folder) or {}).get("model"), kind)
     except msgspec.ValidationError as error:
         raise LookdownError(f"{folder / CONFIG}: {error}") from None
+
+
+class _Score(msgspec.Struct):
+    score: float
+    step: int
+    figures: dict[str, dict[str, float]]
+
+
+class _Scores(msgspec.Struct):
+    scores: list[_Score]
+
+
+def read_figures(folder: Path) -> dict[str, dict[str, float]]:
+    """The kept checkpoint's validation table; empty if the folder has lost its history."""
+    if not (path := folder / HISTORY).exists():
+        return {}
+    try:
+        scores = msgspec.json.decode(read_text(path), type=_Scores).scores
+    except msgspec.DecodeError as error:
+        raise LookdownError(f"{path}: damaged: {error}") from None
+    return max(scores, key=lambda one: (one.score, one.step)).figures if scores else {}
 
 
 def read_weights(folder: Path) -> dict[str, Tensor]:

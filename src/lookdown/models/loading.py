@@ -33,9 +33,13 @@ def load_model(name: str, precision: str | None = None) -> Model:
         from lookdown.models.remote import RemoteModel
 
         return RemoteModel(name)
-    if trained := _load_trained(name, "model", precision):
-        return trained
+    from lookdown.models.halving import needing_memory
 
+    with needing_memory("the model"):
+        return _load_trained(name, "model", precision) or _load_pretrained_model(name, precision)
+
+
+def _load_pretrained_model(name: str, precision: str | None) -> Model:
     import transformers as hf
 
     from lookdown.models.blip import BlipModel
@@ -52,9 +56,13 @@ def load_model(name: str, precision: str | None = None) -> Model:
 
 @without_cycle_checks()
 def load_detector(name: str, precision: str | None = None) -> Detector:
-    if trained := _load_trained(name, "detector", precision):
-        return trained
+    from lookdown.models.halving import needing_memory
 
+    with needing_memory("the detector"):
+        return _load_trained(name, "detector", precision) or _load_pretrained_detector(name, precision)
+
+
+def _load_pretrained_detector(name: str, precision: str | None) -> Detector:
     import torch
     import transformers as hf
 

@@ -51,6 +51,7 @@ class Detector(Protocol):
     - `ground_resolution: float | None`: the metres a pixel at which it wants its tiles.
     - `multi_scale: bool` (True): it is also shown reduced views, for what is too large for a tile.
     - `same_object: float` (0.5): the IoU above which two of its boxes are one object.
+    - `unproven: frozenset[str]`: the labels that it failed to find in validation.
     - `caveat: str`: why every count of it is unsure.
     """
 

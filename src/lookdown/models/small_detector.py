@@ -27,6 +27,8 @@ TILE = 768
 """In the network's own pixels."""
 _MEAN, _SPREAD = 114.0, 58.0
 _USUAL_REACH = 10.0
+POOR = 40
+"""AP50 in validation."""
 _SAME_OBJECT = 0.5
 _FAINTEST, _MOST_FAINT = 0.01, 200
 """Of the boxes below the counting threshold. Those above it have no limit."""
@@ -108,6 +110,7 @@ def cell_centres(rows: int, columns: int) -> Tensor:
 
 class SmallDetector:
     aerial = True
+    unproven: frozenset[str] = frozenset()
 
     def __init__(self, name: str, config: DetectorConfig, network: CentreNetwork, hardware: Hardware) -> None:
         self.name, self._config, self._network, self._hardware = name, config, network, hardware
@@ -125,7 +128,10 @@ class SmallDetector:
         config, weights = folders.read_config(folder, DetectorConfig), folders.read_weights(folder)
         network = CentreNetwork(config)
         folders.restore(network, weights, folder / folders.WEIGHTS)
-        return cls(str(folder), config, network.eval().to(hardware.device), hardware)
+        detector = cls(str(folder), config, network.eval().to(hardware.device), hardware)
+        figures = folders.read_figures(folder)
+        detector.unproven = frozenset(label for label, row in figures.items() if row.get("AP50", 0) < POOR)
+        return detector
 
     @torch.inference_mode()
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:

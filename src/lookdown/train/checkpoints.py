@@ -16,13 +16,13 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.files import read_text, replacing, write_text
 from lookdown.core.locking import only_writer
 from lookdown.models import folders
-from lookdown.models.folders import CONFIG, VALIDATION, WEIGHTS
+from lookdown.models.folders import CONFIG, HISTORY, VALIDATION, WEIGHTS
 from lookdown.train.history import History
 from lookdown.train.report import model_card, report_page
 from lookdown.train.settings import Settings, option
 from lookdown.train.states import restore_state, state_of
 
-RESUME, HISTORY, CARD, REPORT = "resume.safetensors", "history.json", "README.md", "report.html"
+RESUME, CARD, REPORT = "resume.safetensors", "README.md", "report.html"
 CACHE = "cache.safetensors"
 _OURS = (CONFIG, WEIGHTS, VALIDATION, RESUME, HISTORY, CARD, REPORT, CACHE, *folders.PEFT_FILES)
 

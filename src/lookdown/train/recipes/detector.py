@@ -24,7 +24,7 @@ from lookdown.models import folders
 from lookdown.models.hardware import at_once
 from lookdown.models.mixed import mixed_precision, product_precision
 from lookdown.models.pretrained import fetch_weights
-from lookdown.models.small_detector import CentreNetwork, DetectorConfig, SmallDetector
+from lookdown.models.small_detector import POOR, CentreNetwork, DetectorConfig, SmallDetector
 from lookdown.train.detection import fitting
 from lookdown.train.detection.chips import Chip, chips_of
 from lookdown.train.detection.crops import Cropper
@@ -46,7 +46,7 @@ _MEMORY_SHARE, _MEMORY_SHARE_OF_ALL = 0.3, 0.7
 _VALIDATED_PIXELS = 50e6
 _STRIP = 0.2
 _MIN_SCORE = 0.03
-_FEW_OBJECTS, _POOR = 10, 40
+_FEW_OBJECTS = 10
 
 
 @dataclass(frozen=True)
@@ -199,7 +199,7 @@ class DetectorRecipe(Recipe):
         notes = {
             f"Too few validation objects to judge: {rare}.": rare,
             "The labels mark only some of the objects, so its counts cannot be checked.": partly_marked,
-            "It finds too little to rely on: label more, or train for longer.": score < _POOR,
+            "It finds too little to rely on: label more, or train for longer.": score < POOR,
         }
         return [note for note, applies in notes.items() if applies]
 
