@@ -75,7 +75,7 @@ def trainer_rate(questions, dtype):
 
 
 def our_rates(recipe):
-    """On pictures that the encoder has not seen, and then on the same again, as in all but the first epoch."""
+    """On pictures that the encoder has not seen, then on the same again, as after the first epoch."""
     keep_freed_memory()
     recipe.prepare()
     stepper, steps = Stepper(recipe), range(1, OUR_STEPS + 1)
@@ -100,9 +100,7 @@ def main():
     for dtype, rate in peers.items():
         print(f"Trainer with peft, {dtype}: {rate:.2f} questions a second")
     for name, rate in ours.items():
-        print(
-            f"Lookdown, {name}: {rate:.1f} a second, {rate / max(peers.values()):.1f} times the faster Trainer"
-        )
+        print(f"Lookdown, {name}: {rate:.1f} a second, {rate / max(peers.values()):.1f} times as many")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from lookdown.models.scales import TwoScaleEncoder
 from lookdown.models.wording import telling_words
 from lookdown.train.encoded import EncodedPictures, components_for, features_of
 from lookdown.train.muon import Muon
-from lookdown.train.questions import read_view
+from lookdown.train.questions import check_pictures, read_view
 from lookdown.train.recipe import Job
 from lookdown.train.rewording import rewordings
 
@@ -122,9 +122,7 @@ class FromCheckpoint(Start):
         base.load_into(self.network.coca)
 
     def prepare(self, train: list[Question], val: Sequence[Sequence[Question]]) -> list[Question]:
-        """A damaged picture should stop the run now, and not an hour into it."""
-        images = {one.image for group in (train, *val) for one in group}
-        self._job.mapped("Checking pictures", lambda one: self.picture(one).shape, sorted(images), 1, 0.05)
+        check_pictures(self._job, [train, *val], self.network.input_side)
         return train
 
     def optimizer(self, rate: float) -> Optimizer:
