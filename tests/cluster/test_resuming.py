@@ -160,8 +160,8 @@ def test_results_outlast_a_failure_to_write_the_table(detector, journals, monkey
     assert not Path("out.partial.csv").exists() and not list(journals.iterdir())
 
 
-def test_without_a_cache_folder_it_works_and_says_so(detector, caplog):
-    Path("cache").write_text("a file is in the way")
+def test_without_a_cache_folder_it_works_and_says_so(detector, journals, caplog):
+    journals.write_text("a file is in the way")
     assert [answer.answer for answer in count(detector, write_folder(Path("in"), 3))] == ["0", "1", "2"]
     assert len(caplog.records) == 1 and "LOOKDOWN_CACHE" in caplog.text
 

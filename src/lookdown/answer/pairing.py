@@ -87,7 +87,7 @@ def _pair(both: _Both) -> weighing.Pair:
 def _paper_is_better(model: Model, both: list[_Both], fitted: weighing.Weighing, progress: Progress) -> bool:
     """Its second thoughts are in no folder, so they are asked for, once for each pair of models."""
     disputed = [one for one in both if not _pair(one).agree]
-    saved = cache_folder() / "pairs" / digest(both)
+    saved = cache_folder() / "pairs" / digest(both, fitted.accuracy)
     with suppress(LookdownError, ValueError):
         return bool(json.loads(read_text(saved)))
     by_image = defaultdict(list)

@@ -17,7 +17,9 @@ _KINDS = list(Wants)
 _FOLDS = 5
 # Weights of an offset and of the two log-odds. With no data, the log-odds are simply averaged.
 _IF_THEY_AGREE, _FOR_THE_FIRST, _FOR_THE_SECOND = (0, 0.5, 0.5), (0, 0.5, -0.5), (0, -0.5, 0.5)
-_PULL, _PULL_OF_A_KIND = 2.0, 10.0
+_PULLS = (10_000.0, 100.0, 10.0, 1.0)
+"""Towards those. Questions about one image are much alike, so a few dozen images need a strong one."""
+_PULL_OF_A_KIND = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,35 +56,42 @@ def fit(pairs: Sequence[Pair]) -> Weighing:
     right, rows = np.array([pair.right for pair in pairs]), np.arange(len(pairs))
     images = [pair.image for pair in pairs]
     folds = np.unique(images, return_inverse=True)[1] % _FOLDS
-    held_out = {fold: _weights([pairs[row] for row in rows[folds != fold]]) for fold in set(folds.tolist())}
 
-    def tried(favourite: int | None) -> Weighing:
+    def held_out(pull: float, favourite: int | None = None) -> tuple[NDArray[np.bool_], Floats]:
         hits, chances = np.zeros(len(pairs), bool), np.zeros(len(pairs))
-        for fold, weights in held_out.items():
-            own = rows[folds == fold]
+        for fold in np.unique(folds):
+            own, weights = rows[folds == fold], _weights([pairs[row] for row in rows[folds != fold]], pull)
             chosen, chances[own] = Weighing(weights, favourite).choose([pairs[row] for row in own])
             hits[own] = right[own, chosen]
-        return Weighing(_weights(pairs), favourite, sure_from(chances, hits, images), hits.mean().item())
+        return hits, chances
 
-    return max(tried(None), tried(int(right.sum(0).argmax())), key=lambda weighing: weighing.accuracy)
+    pull = min(_PULLS, key=lambda pull: _surprise(*held_out(pull)))
+    trials = {favourite: held_out(pull, favourite) for favourite in (None, int(right.sum(0).argmax()))}
+    favourite = max(trials, key=lambda favourite: trials[favourite][0].sum())
+    hits, chances = trials[favourite]
+    return Weighing(_weights(pairs, pull), favourite, sure_from(chances, hits, images), hits.mean().item())
 
 
-def _weights(pairs: Sequence[Pair]) -> Floats:
+def _surprise(hits: NDArray[np.bool_], chances: Floats) -> float:
+    return -np.log(np.where(hits, chances, 1 - chances).clip(min=1e-9)).sum()
+
+
+def _weights(pairs: Sequence[Pair], pull: float) -> Floats:
     agreed, disputed = [pair for pair in pairs if pair.agree], [pair for pair in pairs if not pair.agree]
     return np.array(
         [
-            _regression(agreed, 0, _IF_THEY_AGREE),
-            _regression(disputed, 0, _FOR_THE_FIRST),
-            _regression(disputed, 1, _FOR_THE_SECOND),
+            _regression(agreed, 0, _IF_THEY_AGREE, pull),
+            _regression(disputed, 0, _FOR_THE_FIRST, pull),
+            _regression(disputed, 1, _FOR_THE_SECOND, pull),
         ]
     )
 
 
-def _regression(pairs: Sequence[Pair], whose: int, usual: Sequence[float]) -> Floats:
+def _regression(pairs: Sequence[Pair], whose: int, usual: Sequence[float], strength: float) -> Floats:
     """Logistic, with weights for all questions that are drawn to `usual`, and each kind's drawn to those."""
     features, right = _features(pairs), np.array([pair.right[whose] for pair in pairs], float)
     start = np.concatenate([usual, np.zeros(3 * len(_KINDS))])
-    pull = np.repeat([_PULL, *[_PULL_OF_A_KIND] * len(_KINDS)], 3)
+    pull = strength * np.repeat([1, *[_PULL_OF_A_KIND] * len(_KINDS)], 3)
 
     def cost(weights: Floats) -> tuple[float, Floats]:
         odds, drift = features @ weights, weights - start
