@@ -45,6 +45,15 @@ def device():
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """As each launched process has. More round differently, which the detector's optimizer amplifies."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     return tmp_path_factory.mktemp("processes")
