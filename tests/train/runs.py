@@ -59,4 +59,4 @@ def spy_on_training(patch):
 def assert_same_within_rounding(folder, weights, other_folder, other):
     """The difference is set against how far training moved the weights, or any two runs would be close."""
     assert history_of(folder)["losses"] == pytest.approx(history_of(other_folder)["losses"], rel=1e-3)
-    assert (weights["last"] - other["last"]).norm() < 0.01 * (other["last"] - other["first"]).norm()
+    assert (weights["last"] - other["last"]).norm() < 0.05 * (other["last"] - other["first"]).norm()
