@@ -86,13 +86,13 @@ def _pair(both: _Both) -> weighing.Pair:
 
 def _paper_is_better(model: Model, both: list[_Both], fitted: weighing.Weighing, progress: Progress) -> bool:
     """Its second thoughts are in no folder, so they are asked for, once for each pair of models."""
-    disputed = [one for one in both if not _pair(one).agree]
     saved = cache_folder() / "pairs" / digest(both, fitted.accuracy)
     with suppress(LookdownError, ValueError):
         return bool(json.loads(read_text(saved)))
     by_image = defaultdict(list)
-    for one in disputed:
-        by_image[one[0].image].append(one)
+    for one in both:
+        if not _pair(one).agree:
+            by_image[one[0].image].append(one)
     tried, lead = list(by_image.items())[:_TRIED_IMAGES], 0
     for done, (image, group) in enumerate(tried, 1):
         try:
