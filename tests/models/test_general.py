@@ -1,5 +1,8 @@
 import gc
 import math
+import os
+import subprocess
+import sys
 import weakref
 
 import numpy as np
@@ -88,6 +91,15 @@ def test_weights_stored_in_bfloat16_give_the_same_answers_early_and_late(family,
     (reply,) = load_model(folder, "bfloat16").answer(noise(40, 40), PROMPTS[:1])
     (expected,) = plain.answer(noise(40, 40), PROMPTS[:1])
     assert reply.probabilities == pytest.approx(expected.probabilities, abs=0.1)
+
+
+def test_bfloat16_works_on_a_cpu_with_avx2_only():
+    """The libraries choose their instructions once, so this takes a process of its own."""
+    capped = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+    chosen = "(stored_in_bfloat16 or behind_a_bfloat16) and (idefics3 or qwen2_vl)"
+    command = [sys.executable, "-m", "pytest", __file__, "-k", chosen]
+    run = subprocess.run(command, env=capped, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
 
 
 @pytest.mark.parametrize("family", tiny.PACKED)

@@ -1,6 +1,7 @@
 """Swaps a model's layers for faster equivalents on x86 processors."""
 
 import ctypes
+import math
 import platform
 from itertools import pairwise, zip_longest
 from typing import Any
@@ -14,7 +15,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from lookdown.models.hardware import Hardware
+from lookdown.models.hardware import Hardware, cpu_has_bfloat16
 
 ATTENTION = "lookdown"
 _USUAL_ROWS = 512
@@ -30,6 +31,11 @@ def available(hardware: Hardware) -> bool:
     )
 
 
+def _computed_in(dtype: torch.dtype) -> torch.dtype:
+    """oneDNN has no bfloat16 products for AVX2, and emulates them slowly on plain AVX-512."""
+    return torch.float32 if dtype == torch.bfloat16 and not cpu_has_bfloat16() else dtype
+
+
 def keep_freed_memory() -> None:
     """glibc hands each layer's buffers back to the system, and faults them in again for the next layer."""
     if platform.libc_ver()[0] == "glibc":
@@ -41,13 +47,15 @@ class PackedLinear(nn.Module):
     """A linear layer whose weights are laid out once for oneDNN. It returns the precision it is given.
 
     For its first `patience` uses it reads the weights as they are stored, a little more slowly. That spares
-    a short run the time and the memory of a second copy.
+    a short run the time and the memory of a second copy. It always does so with bfloat16 weights on a CPU
+    that cannot multiply them.
     """
 
     def __init__(self, linear: nn.Linear, dtype: torch.dtype, patience: int = 0) -> None:
         super().__init__()
-        self.weight, self._dtype, self._patience = linear.weight.detach(), dtype, patience
-        self.bias = None if linear.bias is None else linear.bias.detach().to(dtype)
+        self.weight, self._dtype = linear.weight.detach(), _computed_in(dtype)
+        self._patience = patience if self.weight.dtype != dtype or dtype == self._dtype else math.inf
+        self.bias = None if linear.bias is None else linear.bias.detach().to(self._dtype)
         self.activation: tuple[str, list[float], str] = ("none", [], "")
         self._lay_out_if_due()
 
@@ -106,7 +114,8 @@ def _attention(
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     if torch.is_autocast_enabled("cpu") and attention_mask is not None and pairs < _TOO_MANY_PAIRS:
         return _attention_to_train(query * scale, key, value, attention_mask), None
-    if query.requires_grad or not _FEW_PAIRS < pairs < _TOO_MANY_PAIRS:
+    emulated = query.dtype != _computed_in(query.dtype)
+    if query.requires_grad or emulated or not _FEW_PAIRS < pairs < _TOO_MANY_PAIRS:
         mixed = scaled_dot_product_attention(query, key, value, attention_mask, scale=scale, enable_gqa=True)
         return mixed.transpose(1, 2).contiguous(), None
     groups = (query[0] * scale).contiguous().unflatten(0, (key.shape[1], -1))  # the heads that share a key
@@ -148,6 +157,7 @@ class PackedConv(nn.Module):
         weight, bias = fuse_conv_bn_weights(
             conv.weight, conv.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
         )
+        dtype = _computed_in(dtype)
         self.shape = (conv.padding, conv.stride, conv.dilation, conv.groups)
         folded = weight.detach().to(dtype).contiguous(memory_format=torch.channels_last)
         self.weight = torch.ops.mkldnn._reorder_convolution_weight(

@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from lookdown.models import kernels
-from lookdown.models.hardware import Hardware
+from lookdown.models.hardware import Hardware, cpu_has_bfloat16
 
 
 def product_precision(hardware: Hardware) -> torch.dtype:
     # float16 would need loss scaling, and overflows in models that were not trained for it.
-    return torch.bfloat16 if hardware.dtype == torch.bfloat16 else torch.float32
+    fast = hardware.dtype == torch.bfloat16 and (cpu_has_bfloat16() or not hardware.on_cpu)
+    return torch.bfloat16 if fast else torch.float32
 
 
 def mixed_precision(hardware: Hardware) -> torch.autocast:
