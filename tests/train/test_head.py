@@ -1,7 +1,9 @@
 import re
+import shutil
 
 import pytest
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from train import samples
 
 import lookdown
@@ -22,6 +24,15 @@ def folder(train, tmp_path_factory):
 def ask(folder):
     engine = Lookdown(folder, None)
     return lambda land, question: engine.ask(Image.new("RGB", (48, 48), samples.COLOURS[land]), question)[0]
+
+
+def test_a_head_trained_with_an_empty_tokenizer_says_so_and_is_never_sure(folder, tmp_path, caplog):
+    shutil.copytree(folder, deaf := tmp_path / "deaf")
+    tensors = load_file(deaf / "model.safetensors")
+    tensors["word_vectors"] = tensors["word_vectors"][:1].repeat(len(tensors["word_vectors"]), 1)
+    save_file(tensors, deaf / "model.safetensors")
+    (answer,) = Lookdown(deaf, None).ask(Image.new("RGB", (48, 48)), "Is there a lake?")
+    assert answer.unsure and "Train it again" in answer.note and "Train it again" in caplog.text
 
 
 def test_eval_scores_it_above_the_blind_guess(folder, setups, tmp_path):

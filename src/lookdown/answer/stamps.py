@@ -34,22 +34,15 @@ def _picture_files(path: Path, seen: set[Path]) -> list[str]:
 def model_stamp(name: str) -> str | None:
     """Of a folder and the bases it was trained on, or of a Hugging Face id; None until it is downloaded."""
     if not Path(name).is_dir():
-        return _downloaded_revision(name)
+        from lookdown.models.downloads import downloaded_snapshot
+
+        return snapshot.name if (snapshot := downloaded_snapshot(name)) else None
     stamps = [_stamp(sorted(path for path in Path(name).iterdir() if path.suffix in _MODEL_FILES))]
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # loading it will name any fault
         config = json.loads(Path(name, "config.json").read_bytes())["model"]
         bases = [base for key, base in config.items() if key.endswith("base") and base]
         stamps += [model_stamp(base) or "" for base in bases if Path(base).resolve() != Path(name).resolve()]
     return digest(stamps)
-
-
-def _downloaded_revision(name: str) -> str | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    with suppress(ValueError):
-        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
-            return Path(config).parent.name
-    return None
 
 
 def _stamp(files: Iterable[str | Path]) -> str:

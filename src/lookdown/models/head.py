@@ -1,5 +1,6 @@
 """What `lookdown train head` makes: frozen encoders of pictures and words, and a small network on top."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,11 @@ from lookdown.models.scales import TwoScaleEncoder
 from lookdown.models.text_encoder import TextEncoder
 from lookdown.models.wording import mentions_direction
 
+_DEAF = (
+    "This head was trained while its text encoder's download was unfinished, and cannot tell one word from"
+    " another. Train it again."
+)
+
 
 def picture_rows(content: Tensor, layout: Tensor, directed: Sequence[bool]) -> Tensor:
     """A row a question. Only one that mentions a direction sees the layout, which is noise to the rest."""
@@ -30,6 +36,11 @@ class HeadModel(Classifier):
         super().__init__(name, config.answers, network)
         self._network, self._images, self._reader = network, images, QuestionReader(config, network, text)
         self.input_side = images.input_side
+        # An empty tokenizer gave every word the vector of [UNK].
+        vectors = network.word_vectors
+        self._deaf = bool(((vectors @ vectors.T > 0.9999).float().mean(1) > 0.5).any()) and len(vectors) > 2
+        if self._deaf:
+            logging.getLogger(__name__).warning("note: %s: %s", name, _DEAF)
 
     @classmethod
     def load(cls, folder: Path, hardware: Hardware) -> "HeadModel":
@@ -45,4 +56,4 @@ class HeadModel(Classifier):
         return self._network.logits(rows, self._reader.asked(questions))
 
     def strangeness(self, question: str) -> Strangeness | None:
-        return self._reader.strangeness(question)
+        return Strangeness(_DEAF) if self._deaf else self._reader.strangeness(question)

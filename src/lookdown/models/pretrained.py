@@ -10,10 +10,12 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import httpx
 from safetensors import SafetensorError
+from transformers import PreTrainedTokenizerBase
 from transformers.utils import logging
 
 from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError, first_line
+from lookdown.models.downloads import complete_download
 
 
 @without_cycle_checks()
@@ -21,16 +23,28 @@ def fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
     """Call a `from_pretrained`. What is on disk is used without asking the network."""
     options["trust_remote_code"] = False
     with quietly():
+        if not Path(name).is_dir():
+            complete_download(name)
         with suppress(OSError, ValueError, ImportError, SafetensorError):
-            return load(name, local_files_only=True, **options)
+            return _with_words(load(name, local_files_only=True, **options))
         if not Path(name).is_dir():
             _require_on_the_hub(name)
         try:
-            return load(name, **options)
+            return _with_words(load(name, **options))
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             no_config = Path(name).is_dir() and not Path(name, "config.json").exists()
             cause = "the folder has no config.json" if no_config else first_line(error)
             raise LookdownError(f"model {name}: {cause}") from None
+
+
+def _with_words(loaded: Any) -> Any:
+    """Without its files, transformers makes a tokenizer of special tokens alone, and does not complain."""
+    tokenizer = getattr(loaded, "tokenizer", loaded)
+    if isinstance(tokenizer, PreTrainedTokenizerBase) and (
+        tokenizer.vocab_size <= len(tokenizer.all_special_tokens) + 1
+    ):
+        raise OSError("the files of its tokenizer are missing")
+    return loaded
 
 
 def fetch_weights(model_class: Any, name: str, dtype: torch.dtype | None) -> Any:
