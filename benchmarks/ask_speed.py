@@ -26,13 +26,13 @@ from torch.overrides import TorchFunctionMode
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from lookdown import Lookdown
-from lookdown.answer.choices import choices_in
 from lookdown.core.prompts import Prompt
 from lookdown.imagery import open_picture
-from lookdown.models import kernels
-from lookdown.models.general import PATIENCE, GeneralModel
-from lookdown.models.hardware import choose_hardware
+from lookdown.language.choices import choices_in
+from lookdown.models.general.image_text import PATIENCE, GeneralModel
 from lookdown.models.loading import load_model
+from lookdown.models.runtime import kernels
+from lookdown.models.runtime.hardware import choose_hardware
 
 INSTRUCTION = " Answer in one word or a short phrase."
 MAX_TOKENS = 8

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from lookdown.models.hardware import choose_hardware
-from lookdown.train.recipe import Job
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.train.engine.recipe import Job
+from lookdown.train.engine.schedule import Clock
 from lookdown.train.recipes.adapter import BATCH, AdapterRecipe
-from lookdown.train.schedule import Clock
 from lookdown.train.settings import Settings
 from lookdown.train.watcher import Watcher
 

@@ -16,13 +16,13 @@ import transformers as hf
 from peft import LoraConfig, get_peft_model
 from PIL import Image
 
-from lookdown.models.hardware import choose_hardware
-from lookdown.models.kernels import keep_freed_memory
-from lookdown.train.recipe import Job
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.models.runtime.kernels import keep_freed_memory
+from lookdown.train.engine.recipe import Job
+from lookdown.train.engine.schedule import Clock
+from lookdown.train.engine.stepping import Stepper
 from lookdown.train.recipes.lora import ALPHA, DEFAULT_BASE, RANK, LoraRecipe
-from lookdown.train.schedule import Clock
 from lookdown.train.settings import Settings
-from lookdown.train.stepping import Stepper
 from lookdown.train.watcher import Watcher
 
 TRAINER_BATCH, TRAINER_STEPS, OUR_STEPS = 8, 3, 8

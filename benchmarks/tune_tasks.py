@@ -10,8 +10,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import lookdown
-from lookdown.evaluate.scoring import score_at
-from lookdown.evaluate.wording import number, span
+from lookdown.evaluate.reports.score_text import number, span
+from lookdown.evaluate.score.scoring import score_at
 from lookdown.train.recipes.lora import DEFAULT_BASE
 
 IMAGES = {"train": 60, "val": 12, "test": 40}

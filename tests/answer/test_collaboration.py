@@ -7,8 +7,8 @@ from scipy.special import expit
 
 import lookdown
 from lookdown import Lookdown, LookdownError
-from lookdown.answer import weighing
 from lookdown.answer.intents import Wants
+from lookdown.answer.two_models import weighing
 from lookdown.core.prompts import Reply
 
 PICTURE = Image.new("RGB", (32, 32), "grey")

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookdown import Box, Detection
-from lookdown.answer.merging import View, merge
-from lookdown.answer.tiling import tiles
+from lookdown.perceive.merging import View, merge
+from lookdown.perceive.tiling import tiles
 
 REGION, SIDE, OVERLAP = Box(0, 0, 896, 896), 512, 128
 

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookdown import Box, Detection, Lookdown
-from lookdown.answer.merging import View, merge
-from lookdown.answer.tiling import tiles
+from lookdown.perceive.merging import View, merge
+from lookdown.perceive.tiling import tiles
 
 
 def boxes_in(image, detector=None):

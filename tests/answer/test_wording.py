@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookdown.answer.choices import YES_NO, choices_in, one_question_each
 from lookdown.answer.facts import fact_asked
 from lookdown.answer.intents import intent_of
 from lookdown.answer.subjects import Vocabulary
-from lookdown.core.categories import Categories
+from lookdown.language.categories import Categories
+from lookdown.language.choices import YES_NO, choices_in, one_question_each
 
 
 @pytest.mark.parametrize(

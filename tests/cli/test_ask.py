@@ -9,7 +9,7 @@ import tiny
 from doubles import StubDetector, scene, write_raster
 from PIL import Image
 
-from lookdown.answer import team
+from lookdown.answer import loaded_models
 from lookdown.cli.app import main
 
 
@@ -17,7 +17,7 @@ from lookdown.cli.app import main
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command beside a.tif, which has two cars, and gives its status, output and errors."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(team, "load_detector", lambda *_: StubDetector())
+    monkeypatch.setattr(loaded_models, "load_detector", lambda *_: StubDetector())
     write_raster(tmp_path / "a.tif", scene((200, 100), red=[(10, 10, 40, 30), (150, 50, 190, 70)]))
 
     def command(*arguments):

@@ -17,7 +17,7 @@ from evaluate.sheets import read_lines, write_questions
 
 import lookdown
 from lookdown import LookdownError
-from lookdown.cluster import Cluster, pool
+from lookdown.cluster import Cluster, ray_pool
 from lookdown.cluster.connection import connected
 
 ray = pytest.importorskip("ray")
@@ -142,7 +142,7 @@ def test_a_file_that_only_this_process_sees_is_named(address, tmp_path):
 
 
 def test_an_item_that_kills_every_worker_ends_the_run(address, monkeypatch):
-    monkeypatch.setattr(pool, "RETRIES", 1)
+    monkeypatch.setattr(ray_pool, "RETRIES", 1)
     with Cluster("auto") as cluster, pytest.raises(LookdownError, match="keep dying"):
         list(cluster.map(lambda: crash, [1]))
 
@@ -183,4 +183,4 @@ def test_without_ray_the_error_says_what_to_install(monkeypatch):
     ],
 )
 def test_workers_share_the_machines(machines, share):
-    assert pool.Share.of(machines) == pool.Share(*share)
+    assert ray_pool.Share.of(machines) == ray_pool.Share(*share)

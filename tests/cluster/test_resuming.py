@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import lookdown
 from lookdown import LookdownError
-from lookdown.answer import team
-from lookdown.answer.journal import Journal
+from lookdown.answer import loaded_models
 from lookdown.cli.app import app
+from lookdown.store.resume import ResumeLog
 
 
 class Stopping(StubDetector):
@@ -34,8 +34,8 @@ def detector(tmp_path, monkeypatch):
         Path(name).mkdir()
         Path(name, "config.json").write_text(json.dumps(config))
     stub = Stopping()
-    monkeypatch.setattr(team, "load_detector", lambda *_: stub)
-    monkeypatch.setattr(team, "load_model", lambda *_: StubModel())
+    monkeypatch.setattr(loaded_models, "load_detector", lambda *_: stub)
+    monkeypatch.setattr(loaded_models, "load_model", lambda *_: StubModel())
     return stub
 
 
@@ -126,15 +126,15 @@ def test_a_loaded_model_is_not_taken_for_another_of_its_name(detector, journals)
 def test_a_record_cut_anywhere_is_whole_or_absent(journals):
     @given(st.lists(st.lists(st.text()), min_size=1, max_size=4), st.data())
     def check(results, data):
-        journal, path = Journal("cut"), journals / "cut.jsonl"
+        journal, path = ResumeLog("cut"), journals / "cut.jsonl"
         ends = []
         journal.discard()
         for n, result in enumerate(results):
             journal.save(str(n), result)
             ends.append(path.stat().st_size)
         os.truncate(path, cut := data.draw(st.integers(0, ends[-1])))
-        Journal("cut").save("later", ["\udcff"])
-        again = Journal("cut")
+        ResumeLog("cut").save("later", ["\udcff"])
+        again = ResumeLog("cut")
         kept = [result if end <= cut else None for result, end in zip(results, ends, strict=True)]
         assert [again.take(str(n), list[str]) for n in range(len(results))] == kept
         assert again.take("later", list[str]) == ["\udcff"]
@@ -168,9 +168,9 @@ def test_without_a_cache_folder_it_works_and_says_so(detector, journals, caplog)
 
 def test_what_was_abandoned_long_ago_is_removed(journals):
     for name in ("old", "recent"):
-        Journal(name).save("key", [1])
+        ResumeLog(name).save("key", [1])
     os.utime(journals / "old.jsonl", (0, 0))
-    Journal("new").save("key", [1])
+    ResumeLog("new").save("key", [1])
     assert sorted(path.stem for path in journals.iterdir()) == ["new", "recent"]
 
 

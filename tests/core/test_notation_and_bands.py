@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from lookdown.core import bands
 from lookdown.core.boxes import Box
-from lookdown.core.categories import Categories
 from lookdown.core.notation import STEPS, read_boxes, rescale_boxes, write_boxes, write_exact_boxes
 from lookdown.core.questions import Question
+from lookdown.language.categories import Categories
 
 spans = st.tuples(st.floats(0, 1), st.floats(0, 1)).map(sorted)
 

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookdown.core.categories import Categories
 from lookdown.core.notation import read_boxes
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import Annotation, Object
@@ -17,8 +16,9 @@ from lookdown.datasets.generation import generate
 from lookdown.datasets.log import Log
 from lookdown.datasets.options import Options
 from lookdown.datasets.tasks import TASKS
-from lookdown.datasets.tasks.wordings import WORDINGS
 from lookdown.datasets.tasks.written import reworded
+from lookdown.language.categories import Categories
+from lookdown.language.wordings import WORDINGS
 
 LABELS = ["car", "truck", "pedestrian", "person"]
 is_a = Categories().is_a

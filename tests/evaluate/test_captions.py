@@ -33,7 +33,7 @@ def caption_questions(references):
 @needs_java
 def test_caption_scores_are_those_of_pycocoevalcap(tmp_path, monkeypatch):
     tools = captions.CaptionTools()  # shared with the reference, as METEOR takes seconds to start
-    monkeypatch.setattr("lookdown.evaluate.scoring.CaptionTools", lambda: tools)
+    monkeypatch.setattr("lookdown.evaluate.score.scoring.CaptionTools", lambda: tools)
     scores = run_on(tmp_path, caption_questions(REFERENCES), REPLIES)
     truths, replies = (
         PTBTokenizer().tokenize({n: [{"caption": text} for text in group] for n, group in enumerate(groups)})

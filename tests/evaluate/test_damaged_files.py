@@ -10,10 +10,10 @@ from PIL import Image
 
 from lookdown import LookdownError
 from lookdown.datasets.load import load_questions
-from lookdown.evaluate.gallery import mistakes
 from lookdown.evaluate.predictions import MISSING, read_predictions
-from lookdown.evaluate.scoring import score
-from lookdown.evaluate.sheet import Sheet
+from lookdown.evaluate.reports.gallery import mistakes
+from lookdown.evaluate.score.question_sample import QuestionSample
+from lookdown.evaluate.score.scoring import score
 
 BOX = "{<10><20><30><40>}"
 ASKED = {"image": "a.png", "question": "Which?", "question_id": 1, "width": 200, "height": 100}
@@ -35,7 +35,7 @@ PAIRS = {
 
 def scores_of(folder):
     sheet, answers = (
-        Sheet(load_questions(folder / "questions.jsonl")),
+        QuestionSample(load_questions(folder / "questions.jsonl")),
         read_predictions(folder / "answers.jsonl"),
     )
     aligned = [answers.get(str(question.question_id), MISSING) for question in sheet.questions]

@@ -3,7 +3,7 @@ from doubles import StubDetector, StubModel, scene
 from evaluate.sheets import write_questions
 
 import lookdown
-from lookdown.evaluate.wording import headline_places
+from lookdown.evaluate.reports.score_text import headline_places
 
 COUNTS = [
     {"task": "count", "question": "How many cars are there?", "category": "car", "answer": "1"},

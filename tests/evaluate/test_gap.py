@@ -6,7 +6,7 @@ from PIL import Image
 
 import lookdown
 from lookdown import LookdownError
-from lookdown.models.encoders import ImageEncoder
+from lookdown.models.runtime.image_encoder import ImageEncoder
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 VISION = TINY | {"image_size": 32, "patch_size": 16}

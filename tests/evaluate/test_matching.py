@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from num2words import num2words
 
-from lookdown.core.categories import Categories
-from lookdown.core.matching import pick_choice, stated_number, words
-from lookdown.evaluate.judge import Judge
+from lookdown.evaluate.score.judge import Judge
+from lookdown.language.categories import Categories
+from lookdown.language.replies import pick_choice, stated_number, words
 
 ANSWERS = ["rural", "urban", "car", "bus", "vehicle", "red", "flooded", "non flooded", "parkinglot", "tree"]
 JUDGE = Judge(ANSWERS, Categories())

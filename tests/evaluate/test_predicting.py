@@ -13,7 +13,7 @@ import lookdown
 from lookdown import Box, Detection, LookdownError
 from lookdown.core.locking import only_writer
 from lookdown.core.prompts import Reply
-from lookdown.evaluate.lineup import Lineup
+from lookdown.evaluate.predict.participants import Participants
 from lookdown.models.protocols import TileResult
 
 PRESENCE = [{"question": f"Is there a car {n}?", "answer": "yes", "image": f"{n // 2}.png"} for n in range(6)]
@@ -76,8 +76,8 @@ def test_a_named_model_gets_no_help_from_the_files_metadata(data, tmp_path):
 
 
 def test_with_no_model_named_the_default_pipeline_answers_and_each_part_is_credited(tmp_path, monkeypatch):
-    monkeypatch.setattr("lookdown.answer.team.load_model", lambda *_: Scripted(lambda text: "no"))
-    monkeypatch.setattr("lookdown.answer.team.load_detector", lambda *_: FourCars())
+    monkeypatch.setattr("lookdown.answer.loaded_models.load_model", lambda *_: Scripted(lambda text: "no"))
+    monkeypatch.setattr("lookdown.answer.loaded_models.load_detector", lambda *_: FourCars())
     questions = [
         {"question": "Is it raining?", "answer": "no"},
         {"question": "How many cars are there?", "answer": "3", "task": "count"},
@@ -134,7 +134,7 @@ def test_boxes_are_read_by_the_size_that_the_model_saw(tmp_path):
 
 
 def test_a_folder_declares_its_dialect_in_its_config_and_is_known_by_its_files(tmp_path):
-    lineup = Lineup.of(tmp_path, None, None, False, None, None)
+    lineup = Participants.of(tmp_path, None, None, False, None, None)
     (tmp_path / "config.json").write_text('{"model_type": "qwen2_5_vl"}')
     (tmp_path / "preprocessor_config.json").write_text('{"max_pixels": 1003520}')
     before = lineup.identity

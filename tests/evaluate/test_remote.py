@@ -9,8 +9,8 @@ from PIL import Image
 
 from lookdown.core.errors import LookdownError
 from lookdown.core.prompts import Prompt
-from lookdown.models import remote
-from lookdown.models.remote import RemoteModel
+from lookdown.models.general import remote
+from lookdown.models.general.remote import RemoteModel
 
 RED = Image.new("RGB", (32, 24), "red")
 YES_OR_NO = Prompt("Is there a car?", ("yes", "no"))

@@ -15,10 +15,10 @@ from train import samples
 
 from lookdown import LookdownError
 from lookdown.core.prompts import Prompt
-from lookdown.models import downloads
-from lookdown.models.encoders import ImageEncoder
 from lookdown.models.loading import load_detector, load_model
-from lookdown.models.text_encoder import TextEncoder
+from lookdown.models.runtime import downloads
+from lookdown.models.runtime.image_encoder import ImageEncoder
+from lookdown.models.specialists.text_encoder import TextEncoder
 
 COMMIT, NAME = "a" * 40, "makers/tiny"
 IMAGE = Image.fromarray(np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8))

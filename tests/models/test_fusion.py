@@ -7,10 +7,10 @@ from PIL import Image
 from torch.nn.functional import interpolate
 
 from lookdown.core.prompts import Prompt
-from lookdown.models import fusion
-from lookdown.models.general import GeneralModel, fetch_general
-from lookdown.models.hardware import choose_hardware
-from lookdown.models.packing import PackedDecoder
+from lookdown.models.general import fusion
+from lookdown.models.general.image_text import GeneralModel, fetch_general
+from lookdown.models.general.packing import PackedDecoder
+from lookdown.models.runtime.hardware import choose_hardware
 
 FAMILIES = ["idefics3", "smolvlm", "llava"]
 PICTURE = Image.fromarray(np.random.default_rng(0).integers(0, 255, (64, 64, 3), dtype=np.uint8))

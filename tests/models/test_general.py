@@ -16,15 +16,16 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from lookdown import LookdownError
-from lookdown.core.cycles import without_cycle_checks
+from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.core.prompts import Prompt
-from lookdown.models import kernels, packing
-from lookdown.models.decoding import choose
-from lookdown.models.general import PATIENCE, GeneralModel
-from lookdown.models.hardware import choose_hardware
+from lookdown.models.general import packing
+from lookdown.models.general.decoding import choose
+from lookdown.models.general.image_text import PATIENCE, GeneralModel
+from lookdown.models.general.lora import TunedConfig, TunedNetwork
+from lookdown.models.general.packing import PackedDecoder, TokenTree
 from lookdown.models.loading import load_detector, load_model
-from lookdown.models.lora import TunedConfig, TunedNetwork
-from lookdown.models.packing import PackedDecoder, TokenTree
+from lookdown.models.runtime import kernels
+from lookdown.models.runtime.hardware import choose_hardware
 
 PROMPTS = [
     Prompt("Is there a car?", ("yes", "no")),
@@ -165,7 +166,7 @@ def test_an_image_is_encoded_once_and_the_cache_is_bounded(folder, monkeypatch):
 @pytest.mark.parametrize("family", ["idefics3", "gemma3", "blip"])
 def test_a_dropped_model_frees_its_weights_at_once(family, tmp_path):
     name = tiny.blip(tmp_path) if family == "blip" else tiny.general_model(tmp_path, family)
-    with without_cycle_checks():
+    with without_garbage_collection():
         model = load_model(name)
         model.answer(noise(40, 40), PROMPTS)
         network = model._model if family == "blip" else model.model

@@ -11,12 +11,12 @@ from lookdown import Box, LookdownError
 from lookdown.core.boxes import corners
 from lookdown.core.prompts import Prompt
 from lookdown.imagery import open_picture
-from lookdown.models.by_example import ExampleDetector, _encoder
-from lookdown.models.encoders import ImageEncoder
-from lookdown.models.halving import Halving, batches
-from lookdown.models.hardware import choose_hardware
+from lookdown.models.detectors.by_example import ExampleDetector, _encoder
+from lookdown.models.general.writers import load_writer
 from lookdown.models.loading import load_detector, load_model
-from lookdown.models.writers import load_writer
+from lookdown.models.runtime.batch_halving import Halving, batches
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.models.runtime.image_encoder import ImageEncoder
 
 IMAGE = Image.fromarray(np.random.default_rng(0).integers(0, 255, (100, 128, 3), dtype=np.uint8))
 PROMPTS = [Prompt(f"{n * 7919} is it?", ("yes", "no") if n % 2 else (), 3) for n in range(12)]

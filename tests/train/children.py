@@ -5,7 +5,8 @@ import resource
 import sys
 
 import lookdown
-from lookdown.train import loop, report
+from lookdown.train import report
+from lookdown.train.engine import loop
 from lookdown.train.watcher import Watcher
 
 _context = multiprocessing.get_context("forkserver")

@@ -12,11 +12,12 @@ from torch.utils.flop_counter import FlopCounterMode
 from train import runs
 
 import lookdown
-from lookdown.models.scales import TwoScaleEncoder
-from lookdown.train import loop, report
+from lookdown.models.specialists.two_scale_encoder import TwoScaleEncoder
+from lookdown.train import report
+from lookdown.train.engine import loop
+from lookdown.train.engine.schedule import Clock
+from lookdown.train.engine.stepping import Stepper
 from lookdown.train.recipes.adapter import AdapterRecipe
-from lookdown.train.schedule import Clock
-from lookdown.train.stepping import Stepper
 
 
 def count_work(patch):

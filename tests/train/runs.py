@@ -40,7 +40,7 @@ def weights_of(network):
 
 def spy_on_training(patch):
     """Returns a dictionary that gets the latest run's first and last weights."""
-    from lookdown.train.stepping import Stepper
+    from lookdown.train.engine.stepping import Stepper
 
     step, seen = Stepper.step, {}
 

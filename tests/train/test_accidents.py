@@ -12,8 +12,8 @@ from train.launched import StepClock
 
 from lookdown import LookdownError
 from lookdown.models.loading import load_model
-from lookdown.train import checkpoints, loop
-from lookdown.train.checkpoints import ModelFolder
+from lookdown.train.engine import checkpoints, loop
+from lookdown.train.engine.checkpoints import ModelFolder
 
 STEPS = 15
 

@@ -6,11 +6,11 @@ import transformers as hf
 from PIL import Image
 from train import samples
 
-from lookdown.models.adapted import AdaptedNetwork, AdapterConfig
-from lookdown.models.adapters import Adapter
-from lookdown.models.hardware import choose_hardware
-from lookdown.models.mixed import speed_up_frozen
-from lookdown.models.pixels import Normaliser
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.models.runtime.mixed_precision import speed_up_frozen
+from lookdown.models.runtime.normalising import Normaliser
+from lookdown.models.specialists.adapted import AdaptedNetwork, AdapterConfig
+from lookdown.models.specialists.adapters import Adapter
 
 ASKED = [["is there a road", "how many large buildings are there?", "a"], ["what land is it"]]
 IMAGES = [samples.dotted(seed)[0] for seed in (0, 1)]

@@ -11,14 +11,14 @@ from train import runs, samples
 import lookdown
 from lookdown import LookdownError
 from lookdown.core.prompts import Prompt
-from lookdown.models.coca_checkpoints import find_checkpoint
-from lookdown.models.coca_full import FullCoca
-from lookdown.models.hardware import choose_hardware
 from lookdown.models.loading import load_model
-from lookdown.train import loop
-from lookdown.train.questions import read_view
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.models.specialists.coca_checkpoints import find_checkpoint
+from lookdown.models.specialists.coca_full import FullCoca
+from lookdown.train.data.questions import read_view
+from lookdown.train.engine import loop
+from lookdown.train.engine.stepping import halved
 from lookdown.train.recipes.coca import CocaRecipe, Part, losses
-from lookdown.train.stepping import halved
 
 CONFIG, WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 TEXT = {"context_length": 24, "width": 16, "heads": 2, "layers": 1}

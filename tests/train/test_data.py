@@ -10,12 +10,12 @@ from train import samples
 from lookdown import LookdownError
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import Annotation
-from lookdown.train.questions import may_flip, question_splits
-from lookdown.train.recipe import Job
-from lookdown.train.sampling import Sampler
-from lookdown.train.schedule import Clock
+from lookdown.train.data.questions import may_flip, question_splits
+from lookdown.train.data.sampling import Sampler
+from lookdown.train.data.splits import _held_out
+from lookdown.train.engine.recipe import TrainingJob
+from lookdown.train.engine.schedule import Clock
 from lookdown.train.settings import Settings
-from lookdown.train.splits import _held_out
 from lookdown.train.watcher import Watcher
 
 
@@ -73,7 +73,7 @@ def test_flips(question, answer, allowed):
 
 
 def names(data, val=None, **options):
-    job = Job(data, val, Settings(**options), None, Watcher(), Clock(), None)
+    job = TrainingJob(data, val, Settings(**options), None, Watcher(), Clock(), None)
     splits = question_splits(job, ["vqa"])
     return [{Path(one.image).stem for one in part} for part in (splits.train, splits.val)]
 

@@ -16,8 +16,8 @@ from lookdown.evaluate.metrics.detection import Matches
 from lookdown.train.detection import fitting
 from lookdown.train.detection.chips import chips_of
 from lookdown.train.detection.crops import Cropper
+from lookdown.train.detection.labelled_pictures import PictureLabeller
 from lookdown.train.detection.loss import targets_of
-from lookdown.train.detection.scenes import SceneMaker
 
 
 def config_of(result):
@@ -67,7 +67,7 @@ def test_one_mosaic_with_points_is_enough(train, tmp_path):
 def scene_of(tmp_path, image, *annotations):
     image.save(tmp_path / "a.png")
     made = [Annotation(str(tmp_path / "a.png"), **fields) for fields in annotations]
-    return SceneMaker(made).scene(made[0])
+    return PictureLabeller(made).scene(made[0])
 
 
 @pytest.fixture(scope="module")

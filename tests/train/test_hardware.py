@@ -5,10 +5,10 @@ from train import runs, samples
 
 from lookdown import LookdownError
 from lookdown.core.prompts import Prompt
-from lookdown.models import hardware
 from lookdown.models.loading import load_detector, load_model
-from lookdown.train import loop
-from lookdown.train.stepping import Stepper, halved
+from lookdown.models.runtime import hardware
+from lookdown.train.engine import loop
+from lookdown.train.engine.stepping import Stepper, halved
 
 EXACT = {"steps": 3, "precision": "float32"}
 SPLITTABLE = {"detector": {"batch": 16}}

@@ -9,10 +9,10 @@ from train import samples
 import lookdown
 from lookdown import Ask, Lookdown
 from lookdown.answer.intents import intent_of
-from lookdown.models.hardware import choose_hardware
-from lookdown.models.scales import TwoScaleEncoder
-from lookdown.models.wording import telling_words
-from lookdown.train.rewording import rewordings
+from lookdown.language.keywords import telling_words
+from lookdown.language.rewording import rewordings
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.models.specialists.two_scale_encoder import TwoScaleEncoder
 
 
 @pytest.fixture(scope="module")

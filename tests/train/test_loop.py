@@ -14,8 +14,8 @@ from lookdown import LookdownError
 from lookdown.core.prompts import Prompt
 from lookdown.imagery import open_picture
 from lookdown.models.loading import load_detector, load_model
-from lookdown.train import loop
-from lookdown.train.checkpoints import open_folder
+from lookdown.train.engine import loop
+from lookdown.train.engine.checkpoints import open_folder
 from lookdown.train.recipes.adapter import AdapterRecipe
 
 RECIPES = ["head", "adapter", "detector"]

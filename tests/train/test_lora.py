@@ -18,10 +18,10 @@ import lookdown
 from lookdown import Lookdown, LookdownError
 from lookdown.core.prompts import Prompt
 from lookdown.datasets.tasks import TASKS
-from lookdown.models.hardware import choose_hardware
+from lookdown.models.general.lora import TunedConfig, TunedNetwork
 from lookdown.models.loading import load_model
-from lookdown.models.lora import TunedConfig, TunedNetwork
-from lookdown.train.teaching import packed_logits, plain_logits
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.train.recipes.answer_logits import packed_logits, plain_logits
 from lookdown.train.watcher import Watcher
 
 PICTURE = samples.dotted(1, (70, 50))[0]

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from train import runs, samples
 from train.launched import count_work
 
-from lookdown.train import loop
-from lookdown.train.recipe import halves_of
-from lookdown.train.stepping import shared_out
+from lookdown.train.engine import loop
+from lookdown.train.engine.recipe import halves_of
+from lookdown.train.engine.stepping import shared_out
 
 EXACT = {"steps": 5, "precision": "float32"}
 SPLITTABLE = {"detector": {"batch": 16}}

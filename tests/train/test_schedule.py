@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from lookdown.answer import calibration
-from lookdown.train.history import History
-from lookdown.train.schedule import Position, Schedule
+from lookdown.train.engine.history import History
+from lookdown.train.engine.schedule import Position, Schedule
 
 
 class StoppedClock:

@@ -10,7 +10,7 @@ from web.parts import SlowDetector, drag, encoded, on_screen
 
 from lookdown.datasets.load import load_annotations
 from lookdown.imagery import open_picture
-from lookdown.models import by_example
+from lookdown.models.detectors import by_example
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=20_000)

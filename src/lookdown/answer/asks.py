@@ -12,12 +12,11 @@ from lookdown.core.files import MAX_TYPED_BYTES, read_text
 
 MAX_QUESTION = 4000
 MAX_CHOICES = 1000
-Question = str | Ask
 Region = Sequence[float]
 
 
-def checked_questions(questions: Question | Iterable[Question]) -> list[Ask]:
-    given = [questions] if isinstance(questions, Question) else questions
+def checked_questions(questions: str | Ask | Iterable[str | Ask]) -> list[Ask]:
+    given = [questions] if isinstance(questions, str | Ask) else questions
     asks = [Ask(question) if isinstance(question, str) else question for question in given]
     if not asks:
         raise LookdownError("there is no question to answer")

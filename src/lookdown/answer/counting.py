@@ -4,17 +4,17 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from lookdown.answer import second_opinion
 from lookdown.answer.subjects import EXTREMES, Kind, Subject
-from lookdown.answer.thresholds import Thresholds
-from lookdown.answer.tiling import Scan
 from lookdown.answer.verdicts import SURE
 from lookdown.core.boxes import Box, Detection
-from lookdown.core.categories import plural
 from lookdown.core.progress import Progress
 from lookdown.core.prompts import Reply
 from lookdown.imagery import Picture
+from lookdown.language.nouns import plural
 from lookdown.models.protocols import Detector, Model
+from lookdown.perceive import second_opinion
+from lookdown.perceive.thresholds import Thresholds
+from lookdown.perceive.tiling import Scan
 
 TOO_COARSE = 0.5
 """Metres a pixel from which a car is a speck, for a detector that does not know its own resolution."""

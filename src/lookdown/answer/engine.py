@@ -4,21 +4,21 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
-from lookdown.answer.asks import Question, Region, as_box, checked_questions
+from lookdown.answer.asks import Region, as_box, checked_questions
 from lookdown.answer.counting import blind_spots, doubted, tally, unchecked
+from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource
 from lookdown.answer.routing import Router
-from lookdown.answer.scans import Scans
 from lookdown.answer.subjects import Vocabulary
-from lookdown.answer.team import DetectorSource, ModelSource, Team
 from lookdown.answer.verdicts import Verdict
 from lookdown.core.answers import Answer, Ask, Findings
 from lookdown.core.boxes import Box
-from lookdown.core.categories import Categories
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, open_picture
+from lookdown.language.categories import Categories
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 from lookdown.models.protocols import Detector, Model
+from lookdown.perceive.scan_cache import Scans
 
 
 class Lookdown:
@@ -42,7 +42,7 @@ class Lookdown:
         categories: Categories | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._team = Team(model, detector, partner, precision, policy)
+        self._team = LoadedModels(model, detector, partner, precision, policy)
         self._facts, self._bands, self._categories = facts, bands, categories or Categories()
         self.progress: Progress = progress or quiet
         self._by_example: Detector | None = None
@@ -70,7 +70,7 @@ class Lookdown:
 
     def like(self, image: PictureSource | Picture, examples: Iterable[Region]) -> Self:
         """The same models, except that it counts and finds what looks like the boxes marked in `image`."""
-        from lookdown.models.by_example import ExampleDetector
+        from lookdown.models.detectors.by_example import ExampleDetector
 
         other = copy.copy(self)
         with self._open(image) as picture:
@@ -80,7 +80,7 @@ class Lookdown:
     def ask(
         self,
         image: PictureSource | Picture,
-        questions: Question | Iterable[Question],
+        questions: str | Ask | Iterable[str | Ask],
         region: Region | None = None,
     ) -> list[Answer]:
         """One answer a question. Ask all of an image's questions in one call: they share most of the work."""

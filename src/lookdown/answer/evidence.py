@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from lookdown.answer.counting import ADVICE, Counter, Tally, unchecked
 from lookdown.answer.intents import Intent, Wants
-from lookdown.answer.places import SURE_OF_A_TILE
 from lookdown.answer.subjects import Subject, Vocabulary
+from lookdown.answer.tile_search import SURE_OF_A_TILE
 from lookdown.answer.verdicts import Verdict
 from lookdown.core.boxes import Box, Detection
-from lookdown.core.categories import plural
+from lookdown.language.nouns import plural
 
 _HOLDS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 DISPROVED = 0.2

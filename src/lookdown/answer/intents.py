@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from lookdown.core.matching import stated_number
+from lookdown.language.replies import stated_number
 
 
 class Wants(Enum):

@@ -12,16 +12,16 @@ from PIL import Image
 
 from lookdown.answer.asks import Region
 from lookdown.answer.engine import Lookdown
-from lookdown.answer.journal import Journal, digest
 from lookdown.answer.requests import Request, Setup
-from lookdown.answer.spreading import TileWork, tiles_run_by
-from lookdown.answer.stamps import model_stamp, picture_stamp
 from lookdown.cluster import Cluster
 from lookdown.core.answers import Findings
 from lookdown.core.errors import LookdownError, PictureError
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, list_pictures, open_picture
 from lookdown.models.loading import is_url
+from lookdown.perceive.tile_runner import TileWork, tiles_run_by
+from lookdown.store.file_versions import model_stamp, picture_stamp
+from lookdown.store.resume import ResumeLog, digest
 
 FEWEST_TILES_SAVED = 16
 
@@ -51,7 +51,7 @@ class Job(ExitStack):
             raise LookdownError("workers read an image from its file: save it, and give its path")
         self._setup = Setup(options, [tuple(box) for box in like], like_in or (path if like else None))
         self._cluster = None if ray is None else self.enter_context(Cluster(ray))
-        self._journals: dict[str, Journal] = {}
+        self._journals: dict[str, ResumeLog] = {}
         # Taken before they are read, in case they change meanwhile.
         self._stamps = {role: model_stamp(n) for role, n in self._setup.names.items() if Path(n).is_dir()}
         if isinstance(examples := self._setup.like_in, str | os.PathLike):
@@ -109,7 +109,7 @@ class Job(ExitStack):
     @contextmanager
     def _results(
         self,
-        journal: Journal,
+        journal: ResumeLog,
         keys: dict[Any, str],
         kind: Any,
         work_here: Callable[[Any], Any],
@@ -138,11 +138,11 @@ class Job(ExitStack):
 
             yield result_of
 
-    def _journal(self, part: str) -> Journal:
+    def _journal(self, part: str) -> ResumeLog:
         """Named for the command. What may change under the same command goes into its keys."""
         if part not in self._journals:
             command = (Path(str(self._path)).absolute(), str(self._path), self._request, self._setup, part)
-            self._journals[part] = Journal(digest(command) if self._setup.is_by_name else None)
+            self._journals[part] = ResumeLog(digest(command) if self._setup.is_by_name else None)
         return self._journals[part]
 
     def _models_stamp(self) -> str:

@@ -5,29 +5,29 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from lookdown.answer import facts
-from lookdown.answer.choices import YES_NO
-from lookdown.answer.collaboration import collaborate
 from lookdown.answer.counting import Counter
 from lookdown.answer.evidence import answer_with_boxes, subjects_of
-from lookdown.answer.general import ask_model
 from lookdown.answer.intents import Wants, intent_of
-from lookdown.answer.scans import Scans
+from lookdown.answer.loaded_models import LoadedModels
+from lookdown.answer.prompting import ask_model
 from lookdown.answer.subjects import Vocabulary
-from lookdown.answer.team import Team
+from lookdown.answer.two_models.collaboration import collaborate
 from lookdown.answer.verdicts import Verdict
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Box
-from lookdown.core.categories import Categories
 from lookdown.core.progress import Progress
 from lookdown.imagery import Picture
+from lookdown.language.categories import Categories
+from lookdown.language.choices import YES_NO
 from lookdown.models.protocols import Detector
+from lookdown.perceive.scan_cache import Scans
 
 
 @dataclass
 class Router:
     picture: Picture
     region: Box
-    team: Team
+    team: LoadedModels
     by_example: Detector | None
     use_facts: bool
     categories: Categories

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lookdown.core.boxes import Box
-from lookdown.core.categories import Categories, canonical
 from lookdown.core.errors import LookdownError
+from lookdown.language.categories import Categories
+from lookdown.language.nouns import canonical
 
 COLOURS = ("white", "black", "grey", "red", "blue", "green", "yellow", "orange", "brown")
 _COLOUR_NAMES = {colour: colour for colour in COLOURS} | {"gray": "grey", "silver": "grey"}

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from lookdown.answer.asks import Question, Region, as_box, checked_questions
+from lookdown.answer.asks import Region, as_box, checked_questions
 from lookdown.answer.jobs import Job
 from lookdown.answer.requests import Asking, Detecting
-from lookdown.core.answers import Answer, Findings
+from lookdown.core.answers import Answer, Ask, Findings
 from lookdown.imagery import PictureSource
 
 
 def ask(
     path: PictureSource,
-    *questions: Question | Iterable[Question],
+    *questions: str | Ask | Iterable[str | Ask],
     region: Region | None = None,
     like: Sequence[Region] = (),
     like_in: PictureSource | None = None,
@@ -20,7 +20,7 @@ def ask(
     **options: Any,
 ) -> list[Answer]:
     """One answer for each image and question. `ray` is a cluster's address; `options` are `Lookdown`'s."""
-    flat = [one for given in questions for one in ([given] if isinstance(given, Question) else given)]
+    flat = [one for given in questions for one in ([given] if isinstance(given, str | Ask) else given)]
     with Job(path, Asking(checked_questions(flat), as_box(region)), like, like_in, ray, **options) as job:
         return [answer for answers in job for answer in answers]
 

@@ -67,7 +67,7 @@ def build(
 ) -> None:
     """Turn annotations into an instruction dataset, with a report."""
     from lookdown.datasets.build import build
-    from lookdown.models.writers import load_writer
+    from lookdown.models.general.writers import load_writer
 
     with progress_bars() as progress:
         dataset = build(

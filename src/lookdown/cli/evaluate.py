@@ -45,9 +45,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a dataset. Only those named answer; with none named, the default pipeline does."""
-    from lookdown.evaluate import verbs, wording
+    from lookdown.evaluate import verbs
+    from lookdown.evaluate.reports import score_text
     from lookdown.evaluate.runs import REPORT
-    from lookdown.evaluate.scoring import score_at
+    from lookdown.evaluate.score.scoring import score_at
 
     with progress_bars() as progress:
         scores = verbs.eval(
@@ -75,12 +76,12 @@ def evaluate(
     types = [("by_type", name) for name in scores["by_type"]] if len(scores["by_task"]) == 1 else []
     rows = [
         [
-            wording.place_title(place),
-            wording.number(score_at(scores, place)),
-            wording.span(score_at(scores["intervals"], place)),
-            wording.number(score_at(scores["blind"], place)),
+            score_text.place_title(place),
+            score_text.number(score_at(scores, place)),
+            score_text.span(score_at(scores["intervals"], place)),
+            score_text.number(score_at(scores["blind"], place)),
         ]
-        for place in wording.headline_places(scores) + (types if len(types) > 1 else [])
+        for place in score_text.headline_places(scores) + (types if len(types) > 1 else [])
     ]
     header = [f"{scores['questions']:,} questions", "score", "95% interval", "blind"]
     _show(scores, as_json, [header, *rows], output / REPORT)
@@ -93,16 +94,17 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Put several runs side by side in one report."""
-    from lookdown.evaluate import pages, verbs, wording
+    from lookdown.evaluate import verbs
+    from lookdown.evaluate.reports import pages, score_text
 
     def cell(score: dict[str, Any] | None) -> str:
         if score is None:
-            return wording.number(None)
-        text = wording.number(score["mean"]) + _deviation(score, 2)
+            return score_text.number(None)
+        text = score_text.number(score["mean"]) + _deviation(score, 2)
         if score["difference"] is None:
             return text
-        ends = wording.span(score["difference_interval"], signed=True)
-        return f"{text} ({wording.number(score['difference'], signed=True)}{ends and '; '}{ends})"
+        ends = score_text.span(score["difference_interval"], signed=True)
+        return f"{text} ({score_text.number(score['difference'], signed=True)}{ends and '; '}{ends})"
 
     figures = verbs.compare([run if run.exists() else str(run).split(",") for run in runs], output)
     header = ["", *(column["label"] for column in figures["columns"])]
@@ -121,7 +123,8 @@ def gap(
     as_json: AsJson = False,
 ) -> None:
     """Measure how far sets of images lie from each other."""
-    from lookdown.evaluate import pages, verbs
+    from lookdown.evaluate import verbs
+    from lookdown.evaluate.reports import pages
 
     encoder = encoder or verbs.DEFAULT_ENCODER
     with progress_bars() as progress:

@@ -16,7 +16,7 @@ from lookdown.core.errors import LookdownError
 from lookdown.train.watcher import Watcher
 
 if TYPE_CHECKING:
-    from lookdown.train.processes import Processes
+    from lookdown.train.engine.processes import Processes
 
 app = typer.Typer()
 
@@ -69,11 +69,11 @@ def train(
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Train a model on your own labels. Its folder goes into --model or --detector."""
-    from lookdown.train.schedule import Clock
+    from lookdown.train.engine.schedule import Clock
 
     clock = Clock()  # the budget includes loading torch
     from lookdown.train import verbs
-    from lookdown.train.processes import join_processes
+    from lookdown.train.engine.processes import join_processes
 
     processes = join_processes()
     draws = console.is_terminal and processes.is_main

@@ -1,5 +1,5 @@
 """Spreads work over Ray Data workers. No other package knows Ray."""
 
-from lookdown.cluster.pool import Cluster
+from lookdown.cluster.ray_pool import Cluster
 
 __all__ = ["Cluster"]

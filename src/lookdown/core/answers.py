@@ -43,6 +43,8 @@ class Findings:
     """Why the result is unsure, what was left out, or what would help."""
     error: str | None = None
     """Why there is no result, when this one failed and others did not."""
+    region: Box | None = None
+    """The rectangle asked about, if not the whole image."""
 
     def to_dict(self) -> dict[str, Any]:
         record = {
@@ -53,7 +55,8 @@ class Findings:
             "model": self.model,
             "boxes": [found.to_dict() for found in self.boxes],
         }
-        optional = {"lower_bound": self.lower_bound, "note": self.note, "error": self.error}
+        region = self.region and list(self.region)
+        optional = {"region": region, "lower_bound": self.lower_bound, "note": self.note, "error": self.error}
         return record | {key: value for key, value in optional.items() if value}
 
     def _asked(self) -> dict[str, Any]:
@@ -70,7 +73,16 @@ class Answer(Findings):
     """`answer` is a count, which can be added up over a folder."""
     opinions: tuple[Opinion, ...] = ()
     """What each said at first, where two models answered."""
+    value: bool | int | float | None = None
+    unit: str | None = None
+    """Of `value` and `range`: m, m2 or %."""
+    range: tuple[int | float, int | float] | None = None
+    reading: str | None = None
+    """The question as it was understood."""
 
     def _asked(self) -> dict[str, Any]:
-        opinions = {"opinions": [opinion._asdict() for opinion in self.opinions]} if self.opinions else {}
-        return {"question": self.question, "answer": self.answer, **opinions}
+        opinions = [opinion._asdict() for opinion in self.opinions] or None
+        keys = {"value": self.value, "unit": self.unit, "range": self.range and list(self.range)}
+        keys |= {"reading": self.reading, "opinions": opinions}
+        given = {key: value for key, value in keys.items() if value is not None}
+        return {"question": self.question, "answer": self.answer, **given}

@@ -48,6 +48,12 @@ class Box(NamedTuple):
         x2, y2 = min(self.x2, bounds.x2), min(self.y2, bounds.y2)
         return Box(x1, y1, x2, y2) if x1 < x2 and y1 < y2 else None
 
+    def part(self, shares: "Box") -> "Box":
+        """`shares` are of its sides, from 0 to 1."""
+        left, right = (self.x1 + share * self.width for share in shares[::2])
+        top, bottom = (self.y1 + share * self.height for share in shares[1::2])
+        return Box(left, top, right, bottom)
+
     def place_in(self, bounds: "Box") -> str:
         """In words, the ninth of `bounds` that its centre lies in."""
         x, y = self.centre
@@ -60,9 +66,15 @@ class Detection:
     box: Box
     label: str
     score: float
+    outline: tuple[tuple[float, float], ...] = ()
+    """Its polygon, in the same pixels as the box."""
+    id: int | None = None
+    """The object's identity across photos or frames."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {"box": [round(v, 1) for v in self.box], "label": self.label, "score": round(self.score, 3)}
+        record = {"box": [round(v, 1) for v in self.box], "label": self.label, "score": round(self.score, 3)}
+        outline = {"outline": [[round(x, 1), round(y, 1)] for x, y in self.outline]} if self.outline else {}
+        return record | outline | ({} if self.id is None else {"id": self.id})
 
 
 def corners(boxes: Sequence[Sequence[float]]) -> Corners:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import Location, as_paths
+from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets import output as files
 from lookdown.datasets.annotations import SPLITS
@@ -49,7 +49,7 @@ class Dataset:
         return str(self.folder)
 
 
-@without_cycle_checks()
+@without_garbage_collection()
 def build(
     sources: Location | Iterable[Location],
     output: Location,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError
+from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.checking import check_images
@@ -29,7 +29,7 @@ class Collection:
     log: Log
 
 
-@without_cycle_checks()
+@without_garbage_collection()
 def collect(paths: Sequence[Path], options: Options, progress: Progress = quiet) -> Collection:
     if options.format:
         name = FORMAT_ALIASES.get(options.format.lower(), options.format.lower())

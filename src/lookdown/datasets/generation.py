@@ -7,16 +7,16 @@ from itertools import count, groupby
 from pathlib import Path
 from random import Random
 
-from lookdown.core.categories import Categories
 from lookdown.core.notation import read_boxes, rescale_boxes, write_exact_boxes
 from lookdown.core.questions import IDENTIFIER_PATTERN, Question
 from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.collection import Collection
 from lookdown.datasets.options import Options, require_known
 from lookdown.datasets.tasks import BOX_KINDS, TASKS
-from lookdown.datasets.tasks.batch import Batch, Scene, Vocabulary, Writer
-from lookdown.datasets.tasks.wordings import WORDINGS
+from lookdown.datasets.tasks.batch import Batch, IndexedImage, Vocabulary, Writer
 from lookdown.datasets.tasks.written import reworded
+from lookdown.language.categories import Categories
+from lookdown.language.wordings import WORDINGS
 
 
 def chosen_tasks(options: Options) -> list[str]:
@@ -46,7 +46,7 @@ def generate(
         wordings = _Pool(writer if split == "train" else None)
         for source, annotations in in_split.items():
             vocabulary = vocabularies[source]
-            scenes = [Scene(annotation, vocabulary, options.box_scale) for annotation in annotations]
+            scenes = [IndexedImage(annotation, vocabulary, options.box_scale) for annotation in annotations]
             shared = scenes, vocabulary, split == "train", options.box_scale, wordings, writer, collection.log
             makers = [
                 TASKS[task].make(Batch(task, *shared, Random(f"{options.seed} {split} {task}")))

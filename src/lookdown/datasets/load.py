@@ -9,10 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from lookdown.core.categories import Categories
-from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import as_paths, read_start, read_text
+from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.collection import Collection, collect
@@ -25,6 +24,7 @@ from lookdown.datasets.readers.questions import has_boxes, question_from, split_
 from lookdown.datasets.readers.records import json_lines
 from lookdown.datasets.readers.source import Broken, Source
 from lookdown.imagery import picture_size
+from lookdown.language.categories import Categories
 
 Data = str | os.PathLike[str]
 
@@ -45,7 +45,7 @@ class QuestionSet:
         return Path(os.path.normpath(self.folder / question.image))
 
 
-@without_cycle_checks()
+@without_garbage_collection()
 def load_questions(data: Data, split: str | None = None) -> QuestionSet:
     """Without a split, the first of test, val and train that has questions."""
     path = _existing(data)

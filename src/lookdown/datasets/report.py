@@ -9,13 +9,13 @@ from typing import Any
 from markupsafe import Markup
 
 from lookdown.core.bands import ALTITUDE_BANDS, DIFFICULTY_BANDS, SIZE_BANDS
-from lookdown.core.categories import Categories
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.collection import Collection
 from lookdown.datasets.options import Options
 from lookdown.datasets.statistics import GRID, Statistics
 from lookdown.datasets.tasks import TASKS
+from lookdown.language.categories import Categories
 from lookdown.reporting.page import render_page
 from lookdown.reporting.plots import bars, heat_map
 from lookdown.reporting.thumbnails import IGNORED, REGION, TRUTH, thumbnail

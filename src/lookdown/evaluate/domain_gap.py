@@ -12,14 +12,14 @@ from sklearn.manifold import TSNE
 
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress
-from lookdown.evaluate import pages
 from lookdown.evaluate.metrics.distances import cosine_similarity, frechet_distance, unit_length
 from lookdown.evaluate.metrics.resampling import Floats
+from lookdown.evaluate.reports import pages
 from lookdown.imagery import list_pictures, open_picture
 from lookdown.reporting.thumbnails import thumbnail
 
 if TYPE_CHECKING:
-    from lookdown.models.encoders import ImageEncoder
+    from lookdown.models.runtime.image_encoder import ImageEncoder
 
 _FEWEST = 4
 """Two halves, each with a covariance."""

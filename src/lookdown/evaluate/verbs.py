@@ -12,16 +12,16 @@ from lookdown.core.files import as_paths, write_text
 from lookdown.core.locking import only_writer
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets.load import load_questions
-from lookdown.evaluate import comparison, pages
 from lookdown.evaluate.dialects import dialect_named
-from lookdown.evaluate.gallery import mistakes
-from lookdown.evaluate.guessing import Training, training_beside
-from lookdown.evaluate.lineup import Lineup, Regions, connected
+from lookdown.evaluate.predict.participants import Participants, Regions, connected
 from lookdown.evaluate.predictions import MISSING, Prediction, read_predictions
-from lookdown.evaluate.report import render_report
+from lookdown.evaluate.reports import comparison, pages
+from lookdown.evaluate.reports.gallery import mistakes
+from lookdown.evaluate.reports.run_report import render_report
 from lookdown.evaluate.runs import FORMAT_VERSION, REPORT, RESAMPLES, SCORES, Run, earlier_policy, write_json
-from lookdown.evaluate.scoring import for_json, score
-from lookdown.evaluate.sheet import Sheet
+from lookdown.evaluate.score.blind_baseline import Training, training_beside
+from lookdown.evaluate.score.question_sample import QuestionSample
+from lookdown.evaluate.score.scoring import for_json, score
 from lookdown.models.protocols import Detector, Model
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
@@ -61,7 +61,7 @@ def eval(
         raise LookdownError("--predictions are scored in one process; drop --ray")
     _require_positive(limit=limit, concurrency=concurrency, timeout=timeout)
     dialect = dialect and dialect_named(dialect).name
-    sheet = Sheet(load_questions(data, split), limit, seed, source_box_scale)
+    sheet = QuestionSample(load_questions(data, split), limit, seed, source_box_scale)
     train = train or training_beside(Path(data), sheet.data.split)
     training = Training(Path(train)) if train else None
     with ExitStack() as stack:
@@ -69,11 +69,11 @@ def eval(
             policy = policy or (earlier_policy(Path(output)) if partner else None)
             chosen = {"blind": blind, "regions": regions, "dialect": dialect, "policy": policy}
             line_up = partial(_lined_up, model, detector, partner, concurrency, timeout, **chosen)
-            lineup = stack.enter_context(line_up())
+            participants = stack.enter_context(line_up())
             cluster = None if ray is None else stack.enter_context(Cluster(ray))
             stack.enter_context(only_writer(Path(output)))
-            run, default_name, settings = Run(Path(output)), lineup.name, lineup.settings
-            answers, notes = _predict(run, sheet, lineup, progress, cluster, line_up), list[str]()
+            run, default_name, settings = Run(Path(output)), participants.name, participants.settings
+            answers, notes = _predict(run, sheet, participants, progress, cluster, line_up), list[str]()
         else:
             answers, notes = _read_answers(Path(predictions), sheet, dialect)
             stack.enter_context(only_writer(Path(output)))
@@ -105,24 +105,24 @@ def _unread_notes(unread: list[str]) -> list[str]:
 @contextmanager
 def _lined_up(
     model: Any, detector: Any, partner: Any, concurrency: int, timeout: float, **chosen: Any
-) -> Iterator[Lineup]:
+) -> Iterator[Participants]:
     with connected(model, concurrency, timeout) as first, connected(partner, concurrency, timeout) as second:
-        yield Lineup.of(first, detector, second, **chosen)
+        yield Participants.of(first, detector, second, **chosen)
 
 
 def _predict(
     run: Run,
-    sheet: Sheet,
-    lineup: Lineup,
+    sheet: QuestionSample,
+    participants: Participants,
     progress: Progress,
     cluster: Cluster | None,
-    line_up: Callable[[], AbstractContextManager[Lineup]],
+    line_up: Callable[[], AbstractContextManager[Participants]],
 ) -> dict[str, Prediction]:
-    from lookdown.evaluate.predicting import in_this_process, on_workers, predict
+    from lookdown.evaluate.predict.predicting import in_this_process, on_workers, predict
 
     data = {"questions": sheet.data_fingerprint, "images": str(sheet.data.folder.resolve())}
-    answers = run.resume(data | lineup.identity)
-    answering = partial(on_workers, cluster, line_up) if cluster else partial(in_this_process, lineup)
+    answers = run.resume(data | participants.identity)
+    answering = partial(on_workers, cluster, line_up) if cluster else partial(in_this_process, participants)
     return answers | predict(sheet, answering, answers.keys(), run.append, progress)
 
 
@@ -132,7 +132,9 @@ def _require_positive(**values: float | None) -> None:
             raise LookdownError(f"--{name} must be more than 0, not {value}")
 
 
-def _read_answers(path: Path, sheet: Sheet, dialect: str | None) -> tuple[dict[str, Prediction], list[str]]:
+def _read_answers(
+    path: Path, sheet: QuestionSample, dialect: str | None
+) -> tuple[dict[str, Prediction], list[str]]:
     answers = read_predictions(path)
     if not answers:
         raise LookdownError(f"{path}: holds no predictions")
@@ -151,7 +153,7 @@ def _read_answers(path: Path, sheet: Sheet, dialect: str | None) -> tuple[dict[s
 
 def _score_and_report(
     run: Run,
-    sheet: Sheet,
+    sheet: QuestionSample,
     answers: dict[str, Prediction],
     training: Training | None,
     about: dict[str, Any],
@@ -203,7 +205,7 @@ def gap(
     destination = None if output is None else pages.Destination(Path(output), "gap")
     sets = [domain_gap.ImageSet.listed(path, seed) for path in paths]
 
-    from lookdown.models.encoders import ImageEncoder
+    from lookdown.models.runtime.image_encoder import ImageEncoder
 
     network = ImageEncoder(str(encoder))
     network.speed_up()

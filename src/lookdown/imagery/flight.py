@@ -1,5 +1,6 @@
 import math
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from PIL import ExifTags, Image
@@ -44,6 +45,20 @@ def flight_of(image: Image.Image) -> Flight | None:
         roll=_first(xmp.get("gimbalrolldegree")),
         focal_pixels=_focal_pixels(image, exif, xmp),
     )
+
+
+def time_of(image: Image.Image) -> datetime | None:
+    """By the camera's clock. The tag DateTime is of no use: it says when the file was last saved."""
+    written = header_exif(image).get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+    try:
+        return datetime.strptime(str(written)[:19], "%Y:%m:%d %H:%M:%S")
+    except ValueError:
+        return None
+
+
+def camera_of(image: Image.Image) -> str | None:
+    names = (header_exif(image).get(tag, "") for tag in (ExifTags.Base.Make, ExifTags.Base.Model))
+    return " ".join(dict.fromkeys(" ".join(map(str, names)).replace("\0", " ").split())) or None
 
 
 def header_exif(image: Image.Image) -> Image.Exif:

@@ -39,6 +39,12 @@ class Georeference:
             ground = Transformer.from_crs(crs, self.crs, always_xy=True).transform(xs, ys)
         return _apply(np.linalg.inv(self.matrix).astype(np.float64), *ground)
 
+    def to_metres(self, points: NDArray[np.float64], origin: Points) -> NDArray[np.float64]:
+        """From rows of pixels to rows of metres east and true north of `origin`."""
+        lons, lats = self.to_lonlat(*points.T)
+        bearings, _, metres = EARTH.inv(*(np.full(len(points), one) for one in origin), lons, lats)
+        return np.column_stack([np.sin(np.radians(bearings)), np.cos(np.radians(bearings))]) * metres[:, None]
+
     def outline(self, box: Box) -> Points:
         """The corners in longitude and latitude."""
         return self.to_lonlat([box.x1, box.x1, box.x2, box.x2], [box.y1, box.y2, box.y2, box.y1])

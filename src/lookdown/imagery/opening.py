@@ -9,7 +9,7 @@ import imagesize
 from PIL import Image
 
 from lookdown.core.errors import PictureError
-from lookdown.imagery.flight import Flight, flight_of
+from lookdown.imagery.flight import Flight, camera_of, flight_of, time_of
 from lookdown.imagery.photo import Photo, orientation, upright_size
 from lookdown.imagery.picture import Picture, Size
 
@@ -32,7 +32,10 @@ def open_picture(source: PictureSource, bands: Sequence[int] | None = None) -> P
         return Photo(header, str(path), bands, path)
     from lookdown.imagery.raster import Raster
 
-    return Raster(path, bands, _closing_flight(header))
+    taken, camera = (time_of(header), camera_of(header)) if header else (None, None)
+    raster = Raster(path, bands, _closing_flight(header))
+    raster.taken, raster.camera = taken, camera
+    return raster
 
 
 def picture_size(path: Path) -> Size:

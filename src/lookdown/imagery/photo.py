@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 from lookdown.core.boxes import Box
 from lookdown.core.errors import PictureError, first_line
 from lookdown.imagery.colours import Stretch, checked_bands
-from lookdown.imagery.flight import flight_of, header_exif
+from lookdown.imagery.flight import camera_of, flight_of, header_exif, time_of
 from lookdown.imagery.picture import Picture, Size, Window
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ class Photo(Picture):
 
     def __init__(self, image: Image.Image, name: str, bands: Sequence[int] | None, path: Path | None) -> None:
         self.name, self.size, self.flight = name, upright_size(image), flight_of(image)
+        self.taken, self.camera = time_of(image), camera_of(image)
         self._image, self._path, self._turn = image, path, _pending_turn(image)
         self._bands = checked_bands(bands, len(image.getbands()), name) if bands else None
 

@@ -2,6 +2,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -43,6 +44,8 @@ class Picture(ABC):
     name: str
     size: Size
     flight: Flight | None = None
+    taken: datetime | None = None
+    camera: str | None = None
     _last_view: tuple[tuple[Box | None, int], Image.Image] | None = None
 
     @abstractmethod

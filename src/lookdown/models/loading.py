@@ -4,8 +4,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from lookdown.core.cycles import without_cycle_checks
 from lookdown.core.errors import LookdownError
+from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.models.protocols import Detector, Model
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
@@ -15,11 +15,11 @@ AUTO = "auto"
 
 # For each recipe of `lookdown train`: the role of what it makes, and the module and class that load it.
 _TRAINED = {
-    "adapter": ("model", "adapted", "AdaptedModel"),
-    "coca": ("model", "coca", "CocaModel"),
-    "detector": ("detector", "small_detector", "SmallDetector"),
-    "head": ("model", "head", "HeadModel"),
-    "lora": ("model", "tuned", "TunedModel"),
+    "adapter": ("model", "specialists.adapted", "AdaptedModel"),
+    "coca": ("model", "specialists.coca", "CocaModel"),
+    "detector": ("detector", "detectors.centre_point", "SmallDetector"),
+    "head": ("model", "specialists.head", "HeadModel"),
+    "lora": ("model", "general.tuned", "TunedModel"),
 }
 
 
@@ -27,13 +27,13 @@ def is_url(name: str) -> bool:
     return name.lower().startswith(("http://", "https://"))
 
 
-@without_cycle_checks()
+@without_garbage_collection()
 def load_model(name: str, precision: str | None = None) -> Model:
     if is_url(name):
-        from lookdown.models.remote import RemoteModel
+        from lookdown.models.general.remote import RemoteModel
 
         return RemoteModel(name)
-    from lookdown.models.halving import needing_memory
+    from lookdown.models.runtime.batch_halving import needing_memory
 
     with needing_memory("the model"):
         return _load_trained(name, "model", precision) or _load_pretrained_model(name, precision)
@@ -42,10 +42,10 @@ def load_model(name: str, precision: str | None = None) -> Model:
 def _load_pretrained_model(name: str, precision: str | None) -> Model:
     import transformers as hf
 
-    from lookdown.models.blip import BlipModel
-    from lookdown.models.general import GeneralModel
-    from lookdown.models.hardware import choose_hardware
-    from lookdown.models.pretrained import fetch, fetch_weights
+    from lookdown.models.general.blip import BlipModel
+    from lookdown.models.general.image_text import GeneralModel
+    from lookdown.models.runtime.hardware import choose_hardware
+    from lookdown.models.runtime.pretrained import fetch, fetch_weights
 
     config, hardware = fetch(hf.AutoConfig.from_pretrained, name), choose_hardware(precision)
     if "BlipForQuestionAnswering" in (config.architectures or ()):
@@ -54,9 +54,9 @@ def _load_pretrained_model(name: str, precision: str | None) -> Model:
     return GeneralModel.load(name, hardware)
 
 
-@without_cycle_checks()
+@without_garbage_collection()
 def load_detector(name: str, precision: str | None = None) -> Detector:
-    from lookdown.models.halving import needing_memory
+    from lookdown.models.runtime.batch_halving import needing_memory
 
     with needing_memory("the detector"):
         return _load_trained(name, "detector", precision) or _load_pretrained_detector(name, precision)
@@ -66,9 +66,9 @@ def _load_pretrained_detector(name: str, precision: str | None) -> Detector:
     import torch
     import transformers as hf
 
-    from lookdown.models.detectors import FixedClassDetector, OpenVocabularyDetector
-    from lookdown.models.hardware import choose_hardware
-    from lookdown.models.pretrained import fetch, fetch_weights
+    from lookdown.models.detectors.pretrained import FixedClassDetector, OpenVocabularyDetector
+    from lookdown.models.runtime.hardware import choose_hardware
+    from lookdown.models.runtime.pretrained import fetch, fetch_weights
 
     config, hardware = fetch(hf.AutoConfig.from_pretrained, name), choose_hardware(precision)
     if type(config) in hf.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING:
@@ -83,7 +83,7 @@ def _load_pretrained_detector(name: str, precision: str | None) -> Detector:
 def _load_trained(name: str, role: str, precision: str | None) -> Any:
     """None unless `name` is a folder that `lookdown train` wrote."""
     from lookdown.models.folders import read_description
-    from lookdown.models.hardware import choose_hardware
+    from lookdown.models.runtime.hardware import choose_hardware
 
     if (description := read_description(name)) is None:
         return None

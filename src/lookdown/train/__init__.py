@@ -9,7 +9,7 @@ class _Verb(ModuleType):
     """Importing a subpackage binds its name in the parent, which would hide a function called `train`."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        from lookdown.train.schedule import Clock
+        from lookdown.train.engine.schedule import Clock
 
         options.setdefault("clock", Clock())  # the budget includes loading torch
         from lookdown.train.verbs import train

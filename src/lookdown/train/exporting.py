@@ -8,9 +8,9 @@ from safetensors import SafetensorError
 from lookdown.core.errors import LookdownError, first_line
 from lookdown.core.files import DRAFT_PREFIX, writing
 from lookdown.models.folders import read_description
-from lookdown.models.hardware import choose_hardware
-from lookdown.models.pretrained import quietly
-from lookdown.models.tuned import load_network
+from lookdown.models.general.tuned import load_network
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.models.runtime.pretrained import quietly
 
 
 def export(folder: str | Path, output: str | Path) -> Path:

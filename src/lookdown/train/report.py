@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from lookdown.reporting import plots
 from lookdown.reporting.page import render_page
-from lookdown.train.history import History
+from lookdown.train.engine.history import History
 from lookdown.train.settings import Settings, option
 
 _USES = {

@@ -16,15 +16,15 @@ from torch import Tensor
 
 from lookdown.core.errors import LookdownError
 from lookdown.models.folders import FORMAT_VERSION
-from lookdown.models.halving import needing_memory
-from lookdown.models.hardware import choose_hardware
-from lookdown.models.kernels import keep_freed_memory
-from lookdown.train import loop
-from lookdown.train.checkpoints import REPORT, ModelFolder, open_folder
-from lookdown.train.history import History
-from lookdown.train.processes import Processes, join_processes
-from lookdown.train.recipe import Job, Recipe
-from lookdown.train.schedule import Clock
+from lookdown.models.runtime.batch_halving import needing_memory
+from lookdown.models.runtime.hardware import choose_hardware
+from lookdown.models.runtime.kernels import keep_freed_memory
+from lookdown.train.engine import loop
+from lookdown.train.engine.checkpoints import REPORT, ModelFolder, open_folder
+from lookdown.train.engine.history import History
+from lookdown.train.engine.processes import Processes, join_processes
+from lookdown.train.engine.recipe import Recipe, TrainingJob
+from lookdown.train.engine.schedule import Clock
 from lookdown.train.settings import Settings, option
 from lookdown.train.watcher import Watcher
 
@@ -104,7 +104,7 @@ def _train(
             folder.check(recipe, recorded)
         torch.manual_seed(settings.seed)
         validation, cached = None if val is None else Path(val), partial(_cached, folder, processes)
-        made = kind(Job(data, validation, settings, hardware, watcher, clock, cached, processes))
+        made = kind(TrainingJob(data, validation, settings, hardware, watcher, clock, cached, processes))
         description = _description(recipe, made, recorded)
         _require_one_run(processes, description, data)
         if folder:

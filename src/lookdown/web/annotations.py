@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lookdown.core.boxes import Box
-from lookdown.core.categories import canonical
 from lookdown.imagery import PICTURE_SUFFIXES, picture_size
+from lookdown.language.nouns import canonical
 from lookdown.web.limits import Refusal
 from lookdown.web.pictures import Shown
 

@@ -17,7 +17,7 @@ from lookdown.web.limits import Refusal
 from lookdown.web.pictures import OpenPictures, Shown
 from lookdown.web.replies import EventStream, results_of, while_connected
 from lookdown.web.schemas import AnswerJson, AskRequest, DetectRequest, FindingsJson, ImageInfo, Search
-from lookdown.web.worker import Job, Worker
+from lookdown.web.worker import Ticket, Worker
 
 _RAW_BODY = {
     "requestBody": {
@@ -75,17 +75,17 @@ def question_routes(library: Library, worker: Worker) -> APIRouter:
     async def reply(request: Request, body: Search, as_list: bool, **what: Any) -> Response:
         if body.like_in and not body.like:
             raise Refusal(400, "like_in needs the boxes of like")
-        job = Job(
+        ticket = Ticket(
             await asyncio.to_thread(library.find, body.image),
             examples=tuple(Box(*box) for box in body.like),
             examples_in=await asyncio.to_thread(library.find, body.like_in) if body.like_in else None,
             region=as_box(body.region),
             **what,
         )
-        worker.submit(job)
+        worker.submit(ticket)
         if body.stream:
-            return EventStream(job, _events(job, as_list))
-        return JSONResponse(_json(await while_connected(request, results_of(job)), as_list))
+            return EventStream(ticket, _events(ticket, as_list))
+        return JSONResponse(_json(await while_connected(request, results_of(ticket)), as_list))
 
     @routes.post("/ask", response_model=AnswerJson | list[AnswerJson])
     async def ask(request: Request, body: AskRequest) -> Response:
@@ -106,10 +106,10 @@ def _json(results: list[Findings], as_list: bool) -> Any:
     return [result.to_dict() for result in results] if as_list else results[0].to_dict()
 
 
-async def _events(job: Job, as_list: bool) -> AsyncIterator[dict[str, Any]]:
-    async for kind, value in job.events():
+async def _events(ticket: Ticket, as_list: bool) -> AsyncIterator[dict[str, Any]]:
+    async for kind, value in ticket.events():
         if kind != "results":
             yield {kind: value}
             continue
-        counted = not as_list and isinstance(value[0], Answer) and what_was_counted(value[0], job.searched)
+        counted = not as_list and isinstance(value[0], Answer) and what_was_counted(value[0], ticket.searched)
         yield {"result": _json(value, as_list), "counted": counted.model_dump() if counted else None}

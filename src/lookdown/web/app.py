@@ -10,7 +10,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from lookdown.answer.engine import Lookdown
-from lookdown.core.categories import plural
+from lookdown.language.nouns import plural
 from lookdown.web.api import image_routes, question_routes
 from lookdown.web.chat import chat_routes
 from lookdown.web.downloads import download_routes

@@ -11,13 +11,13 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from lookdown.answer.asks import checked_questions
-from lookdown.answer.general import OPEN_TOKENS
+from lookdown.answer.prompting import OPEN_TOKENS
 from lookdown.core.answers import Ask
 from lookdown.web.library import Library
 from lookdown.web.limits import Refusal
 from lookdown.web.replies import EventStream, while_connected
 from lookdown.web.schemas import Label, Text
-from lookdown.web.worker import Job, Worker
+from lookdown.web.worker import Ticket, Worker
 
 MODEL = "lookdown"
 MAX_TOKENS = 1024
@@ -85,14 +85,14 @@ def chat_routes(library: Library, worker: Worker, has_partner: bool) -> APIRoute
     async def chat(request: Request, body: ChatRequest) -> Response:
         """Answers the last message about the latest image. `lookdown` in the reply holds the answer JSON."""
         url, ask = _read(body)
-        job = Job(await asyncio.to_thread(library.find, url), [ask], streams_text=True)
-        worker.submit(job)
+        ticket = Ticket(await asyncio.to_thread(library.find, url), [ask], streams_text=True)
+        worker.submit(ticket)
         head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": MODEL}
         # With a partner, the words being written are only a first opinion.
         live = bool(body.stream) and not (has_partner and ask.max_tokens is None)
-        pieces = _pieces(job, [body.stop] if isinstance(body.stop, str) else body.stop or [], live)
+        pieces = _pieces(ticket, [body.stop] if isinstance(body.stop, str) else body.stop or [], live)
         if body.stream:
-            return EventStream(job, _chunks(head | {"object": "chat.completion.chunk"}, pieces))
+            return EventStream(ticket, _chunks(head | {"object": "chat.completion.chunk"}, pieces))
         text, reason, extra = await while_connected(request, anext(pieces))
         choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": reason}
         return JSONResponse(head | {"object": "chat.completion", "choices": [choice]} | extra)
@@ -131,9 +131,9 @@ Piece = tuple[str, str | None, dict[str, Any]]
 """More of the reply and, with the last of it, why it ended and the answer JSON."""
 
 
-async def _pieces(job: Job, stops: list[str], live: bool) -> AsyncIterator[Piece]:
+async def _pieces(ticket: Ticket, stops: list[str], live: bool) -> AsyncIterator[Piece]:
     sent, tokens, held_back = "", 0, max(map(len, stops), default=1) - 1
-    async for kind, value in job.events():
+    async for kind, value in ticket.events():
         if kind == "text":
             tokens += 1
             text = _before(stops, value)[: max(0, len(value) - held_back)]
@@ -144,7 +144,7 @@ async def _pieces(job: Job, stops: list[str], live: bool) -> AsyncIterator[Piece
             if (answer := value[0]).error:
                 raise Refusal(400, answer.error)
             text = _before(stops, answer.answer)
-            cut_short = text == answer.answer and tokens >= (job.asks[0].max_tokens or OPEN_TOKENS)
+            cut_short = text == answer.answer and tokens >= (ticket.asks[0].max_tokens or OPEN_TOKENS)
             yield text[len(sent) :], "length" if cut_short else "stop", {"lookdown": answer.to_dict()}
 
 

@@ -2,7 +2,7 @@ from lookdown.answer.intents import Wants, intent_of
 from lookdown.answer.subjects import Vocabulary
 from lookdown.core.answers import Answer
 from lookdown.core.boxes import Box
-from lookdown.core.categories import Categories
+from lookdown.language.categories import Categories
 from lookdown.web.schemas import Counted
 
 

@@ -1,4 +1,4 @@
-"""Waits for a job on a client's behalf, and cancels it if the client goes away."""
+"""Waits for a ticket on a client's behalf, and cancels it if the client goes away."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from lookdown.core.answers import Findings
 from lookdown.web.errors import described
-from lookdown.web.worker import Job
+from lookdown.web.worker import Ticket
 
 Value = TypeVar("Value")
 
@@ -29,9 +29,9 @@ async def while_connected(request: Request, work: Awaitable[Value]) -> Value:
         gone.cancel()
 
 
-async def results_of(job: Job) -> list[Findings]:
+async def results_of(ticket: Ticket) -> list[Findings]:
     results = []
-    async for event in job.events():
+    async for event in ticket.events():
         results = event.value
     return results
 
@@ -39,9 +39,9 @@ async def results_of(job: Job) -> list[Findings]:
 class EventStream(StreamingResponse):
     """Server-sent events, each a JSON object, and then [DONE]. A failure is the last event."""
 
-    def __init__(self, job: Job, events: AsyncIterator[dict[str, Any]]) -> None:
+    def __init__(self, ticket: Ticket, events: AsyncIterator[dict[str, Any]]) -> None:
         super().__init__(_lines(events), media_type="text/event-stream")
-        self._job = job
+        self._ticket = ticket
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -49,7 +49,7 @@ class EventStream(StreamingResponse):
         except (ClientDisconnect, OSError):
             pass
         finally:
-            self._job.cancelled = True
+            self._ticket.cancelled = True
 
 
 async def _lines(events: AsyncIterator[dict[str, Any]]) -> AsyncIterator[str]:

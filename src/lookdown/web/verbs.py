@@ -84,7 +84,7 @@ def review(
 
 def _fetch_example_encoder(say: Say) -> None:
     """Now, since there may be no internet where examples are first marked."""
-    from lookdown.models.by_example import ENCODER, PatchEncoder
+    from lookdown.models.detectors.by_example import ENCODER, PatchEncoder
 
     try:
         PatchEncoder(ENCODER)

@@ -30,7 +30,7 @@ class Cancelled(Exception):
 
 
 @dataclass(eq=False)
-class Job:
+class Ticket:
     """Questions about an image or, without any, a search for `classes`."""
 
     image: Shown
@@ -68,11 +68,12 @@ class Job:
     def examples_key(self) -> tuple[object, ...]:
         return (self.examples, (self.examples_in or self.image).file.version) if self.examples else ()
 
-    def goes_with(self, other: "Job") -> bool:
+    def goes_with(self, other: "Ticket") -> bool:
         mine, theirs = (
-            (job.image.file.path, job.image.file.version, job.examples_key) for job in (self, other)
+            (ticket.image.file.path, ticket.image.file.version, ticket.examples_key)
+            for ticket in (self, other)
         )
-        return mine == theirs and all(job.asks and not job.alone for job in (self, other))
+        return mine == theirs and all(ticket.asks and not ticket.alone for ticket in (self, other))
 
 
 class Worker:
@@ -80,8 +81,8 @@ class Worker:
         self._engine, self._pictures, self._depth = copy.copy(engine), OpenPictures(bands), depth
         self._engine.progress = self._progress
         self._by_example: tuple[tuple[object, ...], Lookdown] = ((), self._engine)
-        self._waiting: list[Job] = []
-        self._running: list[Job] = []
+        self._waiting: list[Ticket] = []
+        self._running: list[Ticket] = []
         self._changed, self._stopping = threading.Condition(), False
         self._thread = threading.Thread(target=self._work, name="models", daemon=True)
 
@@ -96,9 +97,9 @@ class Worker:
 
     @property
     def load(self) -> int:
-        return sum(not job.cancelled for job in (*self._running, *self._waiting))
+        return sum(not ticket.cancelled for ticket in (*self._running, *self._waiting))
 
-    def submit(self, job: Job) -> None:
+    def submit(self, ticket: Ticket) -> None:
         with self._changed:
             self._waiting = [other for other in self._waiting if not other.cancelled]
             if len(self._waiting) >= self._depth:
@@ -106,8 +107,8 @@ class Worker:
                     429, f"{self._depth} requests are waiting already, which is the limit; try again"
                 )
             if self.load:
-                job.tell(Event("progress", {"what": "Waiting for other questions", "done": 0, "total": 0}))
-            self._waiting.append(job)
+                ticket.tell(Event("progress", {"what": "Waiting for other questions", "done": 0, "total": 0}))
+            self._waiting.append(ticket)
             self._changed.notify()
 
     def _work(self) -> None:
@@ -122,64 +123,66 @@ class Worker:
             self._changed.wait_for(lambda: self._waiting or self._stopping)
             while len(self._waiting) < expected and self._changed.wait(_GATHER_SECONDS):
                 pass
-            taken: list[Job] = []
-            waiting = [job for job in self._waiting if not job.cancelled]
-            for job in waiting:
+            taken: list[Ticket] = []
+            waiting = [ticket for ticket in self._waiting if not ticket.cancelled]
+            for ticket in waiting:
                 room = _MOST_ASKS - sum(len(one.asks) for one in taken)
-                if not taken or (job.goes_with(taken[0]) and len(job.asks) <= room):
-                    taken.append(job)
-            self._running, self._waiting = taken, [job for job in waiting if job not in taken]
+                if not taken or (ticket.goes_with(taken[0]) and len(ticket.asks) <= room):
+                    taken.append(ticket)
+            self._running, self._waiting = taken, [ticket for ticket in waiting if ticket not in taken]
             return not self._stopping
 
-    def _run(self, jobs: list[Job]) -> None:
+    def _run(self, tickets: list[Ticket]) -> None:
         try:
-            for job, results in zip(jobs, self._results(jobs) if jobs else (), strict=True):
-                job.tell(Event("results", [_as_known(result, job.image) for result in results]))
+            for ticket, results in zip(tickets, self._results(tickets) if tickets else (), strict=True):
+                ticket.tell(Event("results", [_as_known(result, ticket.image) for result in results]))
         except Cancelled:
             pass
         except Exception as error:
-            if len(jobs) == 1:
-                return jobs[0].tell(Event("error", error))
+            if len(tickets) == 1:
+                return tickets[0].tell(Event("error", error))
             # One client's mistake must neither fail nor reach the others.
             with self._changed:
-                for job in jobs:
-                    job.alone = True
-                self._waiting[:0] = jobs
+                for ticket in tickets:
+                    ticket.alone = True
+                self._waiting[:0] = tickets
 
-    def _results(self, jobs: list[Job]) -> list[list[Findings]]:
-        first = jobs[0]
+    def _results(self, tickets: list[Ticket]) -> list[list[Findings]]:
+        first = tickets[0]
         engine = self._engine_for(first)
         with self._pictures.using(first.image.file) as picture:
-            for job in jobs:
-                job.searched = picture.clip(job.region)
+            for ticket in tickets:
+                ticket.searched = picture.clip(ticket.region)
             if not first.asks:
                 return [[engine.detect(picture, first.classes, first.min_score, first.region)]]
-            answers = iter(engine.ask(picture, [self._watched(ask, job) for job in jobs for ask in job.asks]))
-        return [list(islice(answers, len(job.asks))) for job in jobs]
+            answers = iter(
+                engine.ask(picture, [self._watched(ask, ticket) for ticket in tickets for ask in ticket.asks])
+            )
+        return [list(islice(answers, len(ticket.asks))) for ticket in tickets]
 
-    def _engine_for(self, job: Job) -> Lookdown:
-        if not job.examples:
+    def _engine_for(self, ticket: Ticket) -> Lookdown:
+        if not ticket.examples:
             return self._engine
-        if self._by_example[0] != job.examples_key:
+        if self._by_example[0] != ticket.examples_key:
             self._progress("Looking at the examples", 0, 0)
-            with self._pictures.using((job.examples_in or job.image).file) as picture:
-                self._by_example = job.examples_key, self._engine.like(picture, job.examples)
+            with self._pictures.using((ticket.examples_in or ticket.image).file) as picture:
+                self._by_example = ticket.examples_key, self._engine.like(picture, ticket.examples)
         return self._by_example[1]
 
-    def _watched(self, ask: Ask, job: Job) -> Ask:
+    def _watched(self, ask: Ask, ticket: Ticket) -> Ask:
         def on_text(text: str) -> None:
             self._stop_if_unwanted()
-            job.tell(Event("text", text))
+            ticket.tell(Event("text", text))
 
-        return replace(ask, on_text=on_text) if job.streams_text else ask
+        return replace(ask, on_text=on_text) if ticket.streams_text else ask
 
     def _progress(self, what: str, done: int, total: int) -> None:
         self._stop_if_unwanted()
-        for job in self._running:
-            job.tell(Event("progress", {"what": what, "done": done, "total": total}))
+        for ticket in self._running:
+            ticket.tell(Event("progress", {"what": what, "done": done, "total": total}))
 
     def _stop_if_unwanted(self) -> None:
-        if self._stopping or all(job.cancelled for job in self._running):
+        if self._stopping or all(ticket.cancelled for ticket in self._running):
             raise Cancelled
 
 

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from lookdown.core.categories import words_in
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.readers.paths import folder_of, holds_any_images, name_of
 from lookdown.datasets.readers.source import Source
+from lookdown.language.nouns import words_in
 
 
 def find(source: Source, forced: bool) -> list[str]:

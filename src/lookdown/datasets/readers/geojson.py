@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from lookdown.core.categories import Categories
 from lookdown.core.errors import LookdownError, first_line
 from lookdown.datasets.annotations import ANY_CLASS, Annotation, Object
 from lookdown.datasets.readers.classes import given_legend, numbered_class
 from lookdown.datasets.readers.paths import folder_of, stem_of, words_of
 from lookdown.datasets.readers.source import Broken, Source, add_box, class_name
 from lookdown.imagery import open_picture
+from lookdown.language.categories import Categories
 
 _CLASS_KEYS = ("class", "class_name", "classname", "label", "category", "type", "class_id")
 

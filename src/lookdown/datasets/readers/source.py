@@ -11,7 +11,6 @@ from typing import TypeVar
 import msgspec
 
 from lookdown.core.boxes import Box
-from lookdown.core.categories import canonical
 from lookdown.core.errors import LookdownError, first_line
 from lookdown.core.files import read_start, read_text
 from lookdown.datasets.annotations import ANY_CLASS, SPLITS, Annotation, Object
@@ -22,6 +21,7 @@ from lookdown.datasets.options import Options
 from lookdown.datasets.readers.listing import Pictures, is_picture, separate_masks, walk
 from lookdown.datasets.readers.paths import folder_of, is_only_for_images, split_in, stem_of
 from lookdown.imagery import picture_size
+from lookdown.language.nouns import canonical
 
 _NOT_CLASSES = frozenset(
     {"dontcare", "ignore", "ignored", "ignoreregion", "ignoredregion", "void", "unlabeled", "unlabelled"}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, TypeVar
 
-from lookdown.core.categories import Categories
 from lookdown.core.notation import write_boxes, write_exact_boxes
 from lookdown.core.questions import LEAVE_OUT, Question
 from lookdown.datasets.annotations import ANY_CLASS, Annotation, Object
 from lookdown.datasets.log import Log
+from lookdown.language.categories import Categories
 
 Writer = Callable[[str], str]
 """A language model: a prompt in, its reply out."""
@@ -64,7 +64,7 @@ class Vocabulary:
         return self.categories.is_a(first, second) or self.categories.is_a(second, first)
 
 
-class Scene:
+class IndexedImage:
     """An annotation, with its objects sorted under every name that is true of them."""
 
     __slots__ = ("annotation", "by_name", "ignored_text", "leave_out", "unknown", "vocabulary")
@@ -102,7 +102,7 @@ class Batch:
     """What one task's questions are made from. Each task has its own random numbers."""
 
     task: str
-    scenes: list[Scene]
+    scenes: list[IndexedImage]
     vocabulary: Vocabulary
     training: bool
     box_scale: str
@@ -119,7 +119,7 @@ class Batch:
         synonyms = self.vocabulary.synonyms[name]
         return self.pick(synonyms) if self.training and self.random.random() < 0.3 else name
 
-    def write(self, scene: Scene, boxes: Iterable[Sequence[float]]) -> str:
+    def write(self, scene: IndexedImage, boxes: Iterable[Sequence[float]]) -> str:
         return write_boxes(boxes, self.box_scale, scene.annotation.width, scene.annotation.height)
 
     def ask(self, kind: str, answer: str, words: Mapping[str, str] | None = None, **fields: Any) -> Question:

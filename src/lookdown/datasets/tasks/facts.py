@@ -3,13 +3,9 @@
 from collections import Counter
 
 from lookdown.core.boxes import Box
-from lookdown.core.categories import plural
 from lookdown.datasets.annotations import Annotation, Object
-from lookdown.datasets.tasks.batch import Scene
-
-
-def with_article(name: str) -> str:
-    return f"{'an' if name[0] in 'aeiou' and name != 'uav' else 'a'} {name}"
+from lookdown.datasets.tasks.batch import IndexedImage
+from lookdown.language.nouns import plural, with_article
 
 
 def listed(parts: list[str]) -> str:
@@ -20,7 +16,7 @@ def place_of(found: Object, annotation: Annotation) -> str:
     return found.box.place_in(Box(0, 0, annotation.width, annotation.height))
 
 
-def describe(scene: Scene) -> str:
+def describe(scene: IndexedImage) -> str:
     """A paragraph in which every statement follows from the labels. Empty if they say too little."""
     annotation = scene.annotation
     contents = _objects(scene) + _cover(annotation)
@@ -39,7 +35,7 @@ def _setting(annotation: Annotation) -> str:
     return f"{text} ({'; '.join(conditions)})." if conditions else f"{text}."
 
 
-def _objects(scene: Scene) -> list[str]:
+def _objects(scene: IndexedImage) -> list[str]:
     annotation = scene.annotation
     if not annotation.exhaustive or not annotation.objects:
         return []

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from lookdown.core.bands import ALTITUDE_BANDS, altitude_band
-from lookdown.core.categories import plural
 from lookdown.core.questions import Question
-from lookdown.datasets.tasks.batch import Batch, Scene, yes_or_no
+from lookdown.datasets.tasks.batch import Batch, IndexedImage, yes_or_no
 from lookdown.datasets.tasks.facts import describe
 from lookdown.datasets.tasks.written import written_caption
+from lookdown.language.nouns import plural
 
 Made = Iterator[list[Question]]
 Candidates = defaultdict[tuple[str, ...], tuple[list[int], list[int]]]
@@ -52,7 +52,7 @@ def detailed_classification(batch: Batch) -> Made:
             yield []
 
 
-def counted_names(batch: Batch) -> Iterator[tuple[Scene, list[str]]]:
+def counted_names(batch: Batch) -> Iterator[tuple[IndexedImage, list[str]]]:
     """Every class present, and absent ones until zero is as common as each class's commonest count."""
     absent = defaultdict(list)
     for name in batch.vocabulary.names:
@@ -64,7 +64,7 @@ def counted_names(batch: Batch) -> Iterator[tuple[Scene, list[str]]]:
         yield scene, [name for name in scene.by_name if scene.lists_all(name)] + absent.get(position, [])
 
 
-def about_class(batch: Batch, scene: Scene, kind: str, name: str, answer: str) -> Question:
+def about_class(batch: Batch, scene: IndexedImage, kind: str, name: str, answer: str) -> Question:
     """A question about all objects of a class, which holds only outside the ignored regions."""
     word = batch.word_for(name)
     question = batch.ask(kind, answer, {"name": word, "names": plural(word)}, category=name)
@@ -174,7 +174,7 @@ def _yes_or_no(batch: Batch, key: tuple[str, ...], truth: bool) -> Question:
     return question
 
 
-def _altitude(batch: Batch, scene: Scene) -> list[Question]:
+def _altitude(batch: Batch, scene: IndexedImage) -> list[Question]:
     metres = scene.annotation.altitude
     band = altitude_band(metres) if metres else scene.annotation.altitude_band
     made = [batch.ask("altitude_class", band, choices_text="\n".join(ALTITUDE_BANDS))] if band else []

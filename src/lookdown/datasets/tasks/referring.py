@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lookdown.core.boxes import Box
 from lookdown.core.notation import STEPS, read_boxes
 from lookdown.datasets.annotations import Object
-from lookdown.datasets.tasks.batch import Batch, Scene
+from lookdown.datasets.tasks.batch import Batch, IndexedImage
 
 # Each direction: the index of the box's leading and trailing edge, and the sign that makes it smallest.
 _DIRECTIONS = {"leftmost": (0, 2, 1), "rightmost": (2, 0, -1), "topmost": (1, 3, 1), "bottommost": (3, 1, -1)}
@@ -15,7 +15,7 @@ _MARGIN = 0.01
 _LARGER = 1.5
 
 
-def is_askable(batch: Batch, scene: Scene, found: Object) -> bool:
+def is_askable(batch: Batch, scene: IndexedImage, found: Object) -> bool:
     """It has a box, is clear enough to be seen, and is not lost when written in the dataset's scale."""
     if found.difficult or found.x1 == found.x2:
         return False
@@ -31,7 +31,7 @@ def overlap(first: Box, second: Box) -> float:
     return shared.area / (first.area + second.area - shared.area) if shared else 0.0
 
 
-def unique_expression(batch: Batch, scene: Scene) -> tuple[str, str, Object] | None:
+def unique_expression(batch: Batch, scene: IndexedImage) -> tuple[str, str, Object] | None:
     """A phrase, the class it names and its object; None if a few tries find none beyond doubt."""
     names = [name for name in scene.by_name if scene.lists_all(name)]
     for _ in range(4 if names else 0):
@@ -52,7 +52,7 @@ def unique_expression(batch: Batch, scene: Scene) -> tuple[str, str, Object] | N
     return None
 
 
-def pick_out(rule: str, boxes: Sequence[Box], doubtful: Sequence[Box], scene: Scene) -> int | None:
+def pick_out(rule: str, boxes: Sequence[Box], doubtful: Sequence[Box], scene: IndexedImage) -> int | None:
     """The position of the box that the rule fits by a clear margin, if one does."""
     if rule == "largest":
         sizes = [box.area for box in boxes]

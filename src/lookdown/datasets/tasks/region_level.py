@@ -4,15 +4,14 @@ import re
 from collections import defaultdict
 
 from lookdown.core.boxes import Box
-from lookdown.core.categories import plural
 from lookdown.core.notation import write_exact_boxes
 from lookdown.core.questions import NO_BOXES, Question
 from lookdown.datasets.annotations import Expression, Object
-from lookdown.datasets.tasks.batch import Batch, Scene, yes_or_no
-from lookdown.datasets.tasks.facts import with_article
+from lookdown.datasets.tasks.batch import Batch, IndexedImage, yes_or_no
 from lookdown.datasets.tasks.image_level import Made, about_class, counted_names
 from lookdown.datasets.tasks.referring import is_askable, overlap, unique_expression
 from lookdown.datasets.tasks.written import written_region_question
+from lookdown.language.nouns import plural, with_article
 
 _COLOURS = "red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y|silver"
 # Only a lone colour that opens the phrase is surely the object's own: not "the black and white van".
@@ -21,12 +20,14 @@ _OWN_COLOUR = re.compile(
 )
 
 
-def _about_region(batch: Batch, scene: Scene, kind: str, box: Box, answer: str, **words: str) -> Question:
+def _about_region(
+    batch: Batch, scene: IndexedImage, kind: str, box: Box, answer: str, **words: str
+) -> Question:
     words["box"] = batch.write(scene, [box])
     return batch.ask(kind, answer, words, region_text=write_exact_boxes([box]))
 
 
-def _clear_object(batch: Batch, scene: Scene) -> Object | None:
+def _clear_object(batch: Batch, scene: IndexedImage) -> Object | None:
     """An object whose box means it and nothing else. Its class is drawn first, so rare ones get a turn."""
     if not scene.by_name:
         return None
@@ -85,14 +86,14 @@ def region_vqa(batch: Batch) -> Made:
         yield made
 
 
-def _written(batch: Batch, scene: Scene, found: Object, phrase: str) -> list[Question]:
+def _written(batch: Batch, scene: IndexedImage, found: Object, phrase: str) -> list[Question]:
     made = written_region_question(batch, scene, found, phrase)
     for question in made:
         question.region_text = write_exact_boxes([found.box])
     return made
 
 
-def _region_count(batch: Batch, scene: Scene) -> list[Question]:
+def _region_count(batch: Batch, scene: IndexedImage) -> list[Question]:
     """A count in a quarter of the image around one object, unless the region's edge cuts one."""
     if not scene.by_name or not scene.lists_all(name := batch.pick(list(scene.by_name))):
         return []
@@ -120,7 +121,7 @@ def _region_count(batch: Batch, scene: Scene) -> list[Question]:
     return [question]
 
 
-def _from_descriptions(batch: Batch, scene: Scene) -> list[Question]:
+def _from_descriptions(batch: Batch, scene: IndexedImage) -> list[Question]:
     made = []
     for expression in scene.annotation.expressions:
         if expression.objects and is_askable(batch, scene, found := batch.pick(expression.objects)):
@@ -130,7 +131,7 @@ def _from_descriptions(batch: Batch, scene: Scene) -> list[Question]:
     return made
 
 
-def _described(batch: Batch, scene: Scene) -> list[tuple[str, str, Object]]:
+def _described(batch: Batch, scene: IndexedImage) -> list[tuple[str, str, Object]]:
     """Phrases for one object each: the source's own, or else one made from the boxes."""
     own = [
         (_phrase(expression), "", expression.objects[0])
@@ -157,13 +158,13 @@ def grounding(batch: Batch) -> Made:
 
 
 def _locating(
-    batch: Batch, scene: Scene, kind: str, phrase: str, objects: list[Object], name: str
+    batch: Batch, scene: IndexedImage, kind: str, phrase: str, objects: list[Object], name: str
 ) -> Question:
     answer, exact = _boxes(batch, scene, objects)
     return batch.ask(kind, answer, {"phrase": phrase}, boxes_text=exact, category=name)
 
 
-def _boxes(batch: Batch, scene: Scene, objects: list[Object]) -> tuple[str, str]:
+def _boxes(batch: Batch, scene: IndexedImage, objects: list[Object]) -> tuple[str, str]:
     """As the answer and as exact pixels, from left to right, so that there is one order to learn."""
     boxes = sorted([(found.x1, found.y1, found.x2, found.y2) for found in objects])
     return batch.write(scene, boxes) or NO_BOXES, write_exact_boxes(boxes)

@@ -3,12 +3,12 @@
 import re
 from string import Formatter
 
-from lookdown.core.categories import canonical
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import Object
 from lookdown.datasets.log import Skipped
-from lookdown.datasets.tasks.batch import Batch, Scene, Writer
-from lookdown.datasets.tasks.facts import describe, listed, place_of, with_article
+from lookdown.datasets.tasks.batch import Batch, IndexedImage, Writer
+from lookdown.datasets.tasks.facts import describe, listed, place_of
+from lookdown.language.nouns import canonical, with_article
 
 # A model keeps real words in a sentence far more reliably than it keeps {placeholders}.
 _STAND_INS = {
@@ -57,7 +57,7 @@ def reworded(wording: str, writer: Writer) -> str | None:
     return reply if in_order and "giraffe" not in reply.lower() else None
 
 
-def written_caption(batch: Batch, scene: Scene) -> list[Question]:
+def written_caption(batch: Batch, scene: IndexedImage) -> list[Question]:
     annotation = scene.annotation
     facts = describe(scene) or (annotation.scene and f"An aerial image of the class {annotation.scene}.")
     if not batch.writer or not facts:
@@ -70,7 +70,7 @@ def written_caption(batch: Batch, scene: Scene) -> list[Question]:
     return [batch.ask("caption", reply, model_generated=True)]
 
 
-def written_region_question(batch: Batch, scene: Scene, found: Object, phrase: str) -> list[Question]:
+def written_region_question(batch: Batch, scene: IndexedImage, found: Object, phrase: str) -> list[Question]:
     if not batch.writer:
         return []
     place = place_of(found, scene.annotation)
@@ -93,7 +93,7 @@ def written_region_question(batch: Batch, scene: Scene, found: Object, phrase: s
     return [Question("", text, answer, task=batch.task, type="written", model_generated=True)]
 
 
-def _fault(caption: str, facts: str, scene: Scene) -> str:
+def _fault(caption: str, facts: str, scene: IndexedImage) -> str:
     if len(caption.split()) < 3:
         return "it is too short"
     if not _numbers(caption) <= _numbers(facts):
@@ -106,7 +106,7 @@ def _fault(caption: str, facts: str, scene: Scene) -> str:
     return ""
 
 
-def _refuse(batch: Batch, scene: Scene, what: str, reply: str, reason: str) -> list[Question]:
+def _refuse(batch: Batch, scene: IndexedImage, what: str, reply: str, reason: str) -> list[Question]:
     batch.log.skipped.append(Skipped(scene.annotation.image, f"model's {what}", f"{reason}: {reply[:120]!r}"))
     return []
 

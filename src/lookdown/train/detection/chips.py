@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from lookdown.answer.tiling import OVERLAP, STRETCH, ZOOMS, tiles
 from lookdown.imagery import open_picture
-from lookdown.models.small_detector import TILE
-from lookdown.train.detection.scenes import Marks, Scene
+from lookdown.models.detectors.centre_point import TILE
+from lookdown.perceive.tiling import OVERLAP, STRETCH, ZOOMS, tiles
+from lookdown.train.detection.labelled_pictures import LabelledPicture, Marks
 
 CHIP_SIDE = 2048
 LARGEST = 192
@@ -22,7 +22,7 @@ class Chip:
     marks: Marks
 
 
-def chips_of(scene: Scene, zoom: float) -> Iterator[Chip]:
+def chips_of(scene: LabelledPicture, zoom: float) -> Iterator[Chip]:
     """The views that the scan will take of it: at full detail and, if it is large, from further off."""
     longest = max(scene.region.width, scene.region.height)
     with open_picture(scene.path) as picture:

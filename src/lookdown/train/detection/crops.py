@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from lookdown.core.boxes import Box
-from lookdown.models.small_detector import COARSEST
+from lookdown.models.detectors.centre_point import COARSEST
 from lookdown.train.detection.chips import LARGEST, Chip
-from lookdown.train.detection.scenes import Marks
+from lookdown.train.detection.labelled_pictures import Marks
 
 AROUND_OBJECTS = 0.75
 _SHORTEST_CROP, _LONGEST_CROP = 128, 256

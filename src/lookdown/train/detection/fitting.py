@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from lookdown.core.boxes import Box, Corners, Detection, corners
 from lookdown.evaluate.metrics.detection import Matches, Ranking, match
-from lookdown.train.detection.scenes import EVERY_CLASS, Scene
+from lookdown.train.detection.labelled_pictures import EVERY_CLASS, LabelledPicture
 
 _CANDIDATES = np.linspace(0.1, 0.9, 81)
 _POINT_SLACK = 2.0
@@ -33,7 +33,7 @@ class ClassResult:
     mean_error: float
 
 
-def matches_in(scene: Scene, found: Sequence[Detection], number: int, label: str) -> Matches | None:
+def matches_in(scene: LabelledPicture, found: Sequence[Detection], number: int, label: str) -> Matches | None:
     """None if the scene says nothing about the class."""
     marks, own = scene.marks, [one for one in found if one.label == label]
     boxes, truths = corners([one.box for one in own]), marks.boxes[marks.classes == number]

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 from torchvision.ops import generalized_box_iou_loss
 
-from lookdown.models.small_detector import STRIDE
-from lookdown.train.detection.scenes import EVERY_CLASS, Marks
+from lookdown.models.detectors.centre_point import STRIDE
+from lookdown.train.detection.labelled_pictures import EVERY_CLASS, Marks
 
 _SPREAD, _LEAST_SPREAD = 0.15, 1.6
 """Of a peak: as a share of the box's side, and in pixels."""

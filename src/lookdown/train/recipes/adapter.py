@@ -10,13 +10,13 @@ from torch.nn.functional import cross_entropy
 from torch.optim import AdamW, Optimizer
 
 from lookdown.core.questions import Question
-from lookdown.models.adapted import AdaptedNetwork, AdapterConfig
-from lookdown.models.hardware import at_once
-from lookdown.models.mixed import product_precision
-from lookdown.models.wording import telling_words
-from lookdown.train.muon import Muon
-from lookdown.train.questions import check_pictures, may_flip, read_view
-from lookdown.train.recipe import Job, halves_of
+from lookdown.language.keywords import telling_words
+from lookdown.models.runtime.hardware import at_once
+from lookdown.models.runtime.mixed_precision import product_precision
+from lookdown.models.specialists.adapted import AdaptedNetwork, AdapterConfig
+from lookdown.train.data.questions import check_pictures, may_flip, read_view
+from lookdown.train.engine.muon import Muon
+from lookdown.train.engine.recipe import TrainingJob, halves_of
 from lookdown.train.recipes.classifying import ClassifyingRecipe
 
 DEFAULT_BASE = "Salesforce/blip-vqa-base"
@@ -36,7 +36,7 @@ class AdapterRecipe(ClassifyingRecipe):
     default_answers, most_validated = 21, 100
     network: AdaptedNetwork
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         super().__init__(job)
         settings = job.settings
         self.base = settings.base or DEFAULT_BASE

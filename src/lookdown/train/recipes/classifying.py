@@ -12,15 +12,15 @@ from torch import Tensor
 
 from lookdown.answer import calibration
 from lookdown.core.errors import LookdownError
-from lookdown.core.matching import spelling
 from lookdown.core.questions import Question
 from lookdown.datasets.blind import BlindGuess
 from lookdown.datasets.tasks import SHORT_KINDS, TASKS
-from lookdown.models.classifier import AnswerNetwork
-from lookdown.train.questions import marked, prediction, question_splits, sample_by_image, summary
-from lookdown.train.recipe import Job, Recipe, Validation
-from lookdown.train.sampling import Sampler
-from lookdown.train.splits import fingerprint
+from lookdown.language.replies import spelling
+from lookdown.models.specialists.classifier import AnswerNetwork
+from lookdown.train.data.questions import marked, prediction, question_splits, sample_by_image, summary
+from lookdown.train.data.sampling import Sampler
+from lookdown.train.data.splits import fingerprint
+from lookdown.train.engine.recipe import Recipe, TrainingJob, Validation
 
 _SHORT_TASKS = [task.name for task in TASKS.values() if task.level == "image" and task.reply in SHORT_KINDS]
 _RUNNERS_UP = 5
@@ -33,7 +33,7 @@ class ClassifyingRecipe(Recipe):
     """Images."""
     network: AnswerNetwork
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         super().__init__(job)
         splits = question_splits(
             job, _SHORT_TASKS, lambda one: msgspec.structs.replace(one, question=one.plain)

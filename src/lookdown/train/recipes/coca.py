@@ -12,11 +12,11 @@ from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
 from lookdown.core.errors import LookdownError
-from lookdown.models.coca_checkpoints import find_checkpoint
-from lookdown.models.coca_network import CocaNetwork, Tokens, padded
-from lookdown.models.halving import batches
-from lookdown.train.questions import may_flip
-from lookdown.train.recipe import Job, halves_of
+from lookdown.models.runtime.batch_halving import batches
+from lookdown.models.specialists.coca_checkpoints import find_checkpoint
+from lookdown.models.specialists.coca_network import CocaNetwork, Tokens, padded
+from lookdown.train.data.questions import may_flip
+from lookdown.train.engine.recipe import TrainingJob, halves_of
 from lookdown.train.recipes.classifying import ClassifyingRecipe
 from lookdown.train.recipes.coca_starts import FromCheckpoint, FromTower, Start
 
@@ -52,7 +52,7 @@ class CocaRecipe(ClassifyingRecipe):
     default_answers, most_validated = 100, 100
     network: CocaNetwork
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         settings = job.settings
         if settings.caption_weight == 0:
             raise LookdownError(

@@ -12,19 +12,19 @@ from torch.optim import AdamW, Optimizer
 
 from lookdown.core.errors import LookdownError
 from lookdown.core.questions import Question
-from lookdown.models.coca import CocaConfig
-from lookdown.models.coca_checkpoints import Checkpoint
-from lookdown.models.coca_full import FullCoca
-from lookdown.models.coca_network import CocaNetwork
-from lookdown.models.coca_small import SmallCoca, SmallShape
-from lookdown.models.mixed import product_precision
-from lookdown.models.scales import TwoScaleEncoder
-from lookdown.models.wording import telling_words
-from lookdown.train.encoded import EncodedPictures, components_for, features_of
-from lookdown.train.muon import Muon
-from lookdown.train.questions import check_pictures, read_view
-from lookdown.train.recipe import Job
-from lookdown.train.rewording import rewordings
+from lookdown.language.keywords import telling_words
+from lookdown.language.rewording import rewordings
+from lookdown.models.runtime.mixed_precision import product_precision
+from lookdown.models.specialists.coca import CocaConfig
+from lookdown.models.specialists.coca_checkpoints import Checkpoint
+from lookdown.models.specialists.coca_full import FullCoca
+from lookdown.models.specialists.coca_network import CocaNetwork
+from lookdown.models.specialists.coca_small import SmallCoca, SmallShape
+from lookdown.models.specialists.two_scale_encoder import TwoScaleEncoder
+from lookdown.train.data.picture_features import EncodedPictures, components_for, features_of
+from lookdown.train.data.questions import check_pictures, read_view
+from lookdown.train.engine.muon import Muon
+from lookdown.train.engine.recipe import TrainingJob
 
 _NOISE = 0.7
 _REWORDED = 0.5
@@ -64,7 +64,7 @@ class FromTower(Start):
     learning_rate, batch, per_image, epochs, fewest_steps = 3e-3, 256, 2, 24, 400
     network: SmallCoca
 
-    def __init__(self, job: Job, base: str, train: Sequence[Question], answers: list[str]) -> None:
+    def __init__(self, job: TrainingJob, base: str, train: Sequence[Question], answers: list[str]) -> None:
         self._job, tower = job, TwoScaleEncoder(base, job.hardware)
         if job.settings.side:
             raise LookdownError(f"--side applies to an open_clip checkpoint, and {base} is an image tower")
@@ -110,7 +110,9 @@ class FromCheckpoint(Start):
 
     learning_rate, batch, per_image, epochs = 1e-5, 64, 4, 6
 
-    def __init__(self, job: Job, base: Checkpoint, train: Sequence[Question], answers: list[str]) -> None:
+    def __init__(
+        self, job: TrainingJob, base: Checkpoint, train: Sequence[Question], answers: list[str]
+    ) -> None:
         self._job, shape = job, base.shape
         if side := job.settings.side:
             vision = shape.model_cfg["vision_cfg"] | {"image_size": side}
@@ -118,7 +120,10 @@ class FromCheckpoint(Start):
                 raise LookdownError(f"--side {side}: must be a multiple of {patch}, up to {_LARGEST_SIDE}")
             shape = msgspec.structs.replace(shape, model_cfg=shape.model_cfg | {"vision_cfg": vision})
         words = sorted({word for question in train for word in telling_words(question.question)})
-        self.config, self.network = CocaConfig(shape, answers, words), FullCoca(shape, answers, job.hardware)
+        self.config, self.network = (
+            CocaConfig(shape, answers, words),
+            FullCoca(shape, answers, job.hardware),
+        )
         base.load_into(self.network.coca)
 
     def prepare(self, train: list[Question], val: Sequence[Sequence[Question]]) -> list[Question]:

@@ -13,7 +13,6 @@ from torch.optim import Optimizer
 from torch.optim.swa_utils import update_bn
 from transformers import AutoModel
 
-from lookdown.answer.tiling import scan
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import quiet
@@ -21,19 +20,26 @@ from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.load import load_annotations
 from lookdown.imagery import open_picture
 from lookdown.models import folders
-from lookdown.models.hardware import at_once
-from lookdown.models.mixed import mixed_precision, product_precision
-from lookdown.models.pretrained import fetch_weights
-from lookdown.models.small_detector import POOR, CentreNetwork, DetectorConfig, SmallDetector
+from lookdown.models.detectors.centre_point import POOR, CentreNetwork, DetectorConfig, SmallDetector
+from lookdown.models.runtime.hardware import at_once
+from lookdown.models.runtime.mixed_precision import mixed_precision, product_precision
+from lookdown.models.runtime.pretrained import fetch_weights
+from lookdown.perceive.tiling import scan
+from lookdown.train.data.splits import Loaders, choose_splits, fingerprint
 from lookdown.train.detection import fitting
 from lookdown.train.detection.chips import Chip, chips_of
 from lookdown.train.detection.crops import Cropper
+from lookdown.train.detection.labelled_pictures import (
+    LabelledPicture,
+    PictureLabeller,
+    choose_zoom,
+    objects_of,
+    usual_resolution,
+)
 from lookdown.train.detection.loss import detection_loss, targets_of
 from lookdown.train.detection.norms import normalise_in_groups
-from lookdown.train.detection.scenes import Scene, SceneMaker, choose_zoom, objects_of, usual_resolution
-from lookdown.train.muon import Muon
-from lookdown.train.recipe import Job, Recipe, Validation, halves_of, images
-from lookdown.train.splits import Loaders, choose_splits, fingerprint
+from lookdown.train.engine.muon import Muon
+from lookdown.train.engine.recipe import Recipe, TrainingJob, Validation, halves_of, images
 
 DEFAULT_BASE = "timm/resnet18.a1_in1k"
 LEARNING_RATE = 2e-3
@@ -63,10 +69,10 @@ class DetectorRecipe(Recipe):
     network: CentreNetwork
     config: DetectorConfig
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         super().__init__(job)
         splits = choose_splits(job, _marked_images)
-        maker = SceneMaker(splits.train)
+        maker = PictureLabeller(splits.train)
         self._train = [maker.scene(one) for one in job.each("Checking pictures", splits.train)]
         self._val = [maker.scene(one) for one in splits.val]
         if not self._val:
@@ -97,7 +103,7 @@ class DetectorRecipe(Recipe):
         sizes = {labels[n]: round(float(np.median(sides[classes == n])), 1) for n in np.unique(classes)}
         return DetectorConfig(architecture, labels, choose_zoom(sides, classes), sizes, resolution)
 
-    def _zoom(self, scene: Scene) -> float:
+    def _zoom(self, scene: LabelledPicture) -> float:
         return self.config.zoom * scene.enlargement(self.config.ground_resolution)
 
     def prepare(self) -> None:
@@ -119,7 +125,7 @@ class DetectorRecipe(Recipe):
         normalise_in_groups(self.network, self._group)
         self._val = self._affordable(self._val)
 
-    def _affordable(self, scenes: list[Scene]) -> list[Scene]:
+    def _affordable(self, scenes: list[LabelledPicture]) -> list[LabelledPicture]:
         order = self.job.random(3).permutation(len(scenes))
         pixels = np.cumsum([scenes[n].region.area * self._zoom(scenes[n]) ** 2 for n in order])
         has_objects = np.cumsum([len(scenes[n].marks.boxes) for n in order]) > 0
@@ -214,7 +220,7 @@ def _marked_images(data: Path) -> Loaders[Annotation]:
     return {split: annotations.copy for split, annotations in by_split.items()}
 
 
-def _split_off_strip(scene: Scene) -> tuple[Scene, Scene]:
+def _split_off_strip(scene: LabelledPicture) -> tuple[LabelledPicture, LabelledPicture]:
     """Where the last fifth of the objects begins."""
     x1, y1, x2, y2 = scene.region
     across = scene.marks.boxes[:, ::2].mean(1)
@@ -241,7 +247,7 @@ def _first_layer(backbone: nn.Module) -> list[nn.Module]:
     return [module for module in backbone.modules() if list(module.parameters(recurse=False))][:2]
 
 
-def _scanned(scene: Scene, detector: SmallDetector) -> list[Detection]:
+def _scanned(scene: LabelledPicture, detector: SmallDetector) -> list[Detection]:
     with open_picture(scene.path) as picture:
         return scan(picture, scene.region, detector, (), _MIN_SCORE, quiet).detections
 
@@ -252,7 +258,9 @@ def _row(result: fitting.ClassResult) -> dict[str, float]:
     return {name: round(float(value), 2) for name, value in row.items()}
 
 
-def _prediction(scene: Scene, found: Sequence[Detection], fit: tuple[float, float]) -> dict[str, Any]:
+def _prediction(
+    scene: LabelledPicture, found: Sequence[Detection], fit: tuple[float, float]
+) -> dict[str, Any]:
     scores = fitting.rescored(np.array([one.score for one in found]), fit).tolist()
     boxes = [replace(one, score=score).to_dict() for one, score in zip(found, scores, strict=True)]
     return {"image": scene.path.name, "boxes": boxes}

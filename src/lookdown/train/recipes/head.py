@@ -10,17 +10,17 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.optim import AdamW, Optimizer
 
 from lookdown.core.questions import Question
-from lookdown.models.head import picture_rows
-from lookdown.models.head_network import DROPPABLE, SUBJECTS, HeadConfig, HeadNetwork, asked
-from lookdown.models.question_reader import QuestionReader
-from lookdown.models.scales import TwoScaleEncoder
-from lookdown.models.text_encoder import TextEncoder
-from lookdown.models.wording import mentions_direction, shape_of
-from lookdown.train.encoded import EncodedPictures, components_for, features_of
-from lookdown.train.questions import may_flip
-from lookdown.train.recipe import Job, halves_of
+from lookdown.language.keywords import mentions_direction, shape_of
+from lookdown.language.rewording import Wording, rewordings
+from lookdown.models.specialists.head import picture_rows
+from lookdown.models.specialists.head_network import DROPPABLE, SUBJECTS, HeadConfig, HeadNetwork, asked
+from lookdown.models.specialists.question_reader import QuestionReader
+from lookdown.models.specialists.text_encoder import TextEncoder
+from lookdown.models.specialists.two_scale_encoder import TwoScaleEncoder
+from lookdown.train.data.picture_features import EncodedPictures, components_for, features_of
+from lookdown.train.data.questions import may_flip
+from lookdown.train.engine.recipe import TrainingJob, halves_of
 from lookdown.train.recipes.classifying import ClassifyingRecipe
-from lookdown.train.rewording import Wording, rewordings
 
 DEFAULT_BASE, DEFAULT_TEXT_BASE = "facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2"
 LEARNING_RATE, BATCH, EPOCHS = 3e-3, 256, 24
@@ -46,9 +46,12 @@ class HeadRecipe(ClassifyingRecipe):
     network: HeadNetwork
     config: HeadConfig
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         super().__init__(job)
-        self.base, text_base = job.settings.base or DEFAULT_BASE, job.settings.text_base or DEFAULT_TEXT_BASE
+        self.base, text_base = (
+            job.settings.base or DEFAULT_BASE,
+            job.settings.text_base or DEFAULT_TEXT_BASE,
+        )
         self._images, self._text = TwoScaleEncoder(self.base, job.hardware), TextEncoder(text_base)
         sample = features_of(self._images, self.train[0].image)
         self.config = HeadConfig(

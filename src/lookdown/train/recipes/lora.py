@@ -18,24 +18,25 @@ from torch.optim import AdamW, Optimizer
 
 from lookdown.answer import calibration
 from lookdown.core.errors import LookdownError
-from lookdown.core.matching import spelling
 from lookdown.core.notation import BOX_PATTERN, rescale_boxes
 from lookdown.core.prompts import Prompt, Reply
 from lookdown.core.questions import Question
 from lookdown.datasets.blind import BlindGuess
 from lookdown.datasets.tasks import SHORT_KINDS, TASKS
 from lookdown.imagery import picture_size
-from lookdown.models import fusion, kernels
-from lookdown.models.lora import Learnt, TunedConfig, TunedNetwork
-from lookdown.models.mixed import mixed_precision, product_precision, speed_up_frozen
-from lookdown.models.pretrained import fetch
-from lookdown.models.tuned import TunedModel, log_odds, worded, words_of
-from lookdown.train import questions
-from lookdown.train.recipe import Job, Recipe, Validation, halves_of
-from lookdown.train.remembering import remember_outputs
-from lookdown.train.sampling import Sampler
-from lookdown.train.splits import fingerprint
-from lookdown.train.teaching import packed_logits, plain_logits
+from lookdown.language.replies import spelling
+from lookdown.models.general import fusion
+from lookdown.models.general.lora import Learnt, TunedConfig, TunedNetwork
+from lookdown.models.general.tuned import TunedModel, log_odds, worded, words_of
+from lookdown.models.runtime import kernels
+from lookdown.models.runtime.mixed_precision import mixed_precision, product_precision, speed_up_frozen
+from lookdown.models.runtime.pretrained import fetch
+from lookdown.train.data import questions
+from lookdown.train.data.encoder_cache import remember_outputs
+from lookdown.train.data.sampling import Sampler
+from lookdown.train.data.splits import fingerprint
+from lookdown.train.engine.recipe import Recipe, TrainingJob, Validation, halves_of
+from lookdown.train.recipes.answer_logits import packed_logits, plain_logits
 
 DEFAULT_BASE = "HuggingFaceTB/SmolVLM-256M-Instruct"
 RANK, ALPHA, LEARNING_RATE = 64, 16, 1e-4
@@ -64,7 +65,7 @@ class LoraRecipe(Recipe):
     network: TunedNetwork
     config: TunedConfig
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         super().__init__(job)
         settings = job.settings
         splits = questions.question_splits(
@@ -110,7 +111,7 @@ class LoraRecipe(Recipe):
         )
 
     def prepare(self) -> None:
-        model, hardware, chosen = self._general.model, self.job.hardware, self.job.settings.checkpointing
+        model, hardware, chosen = (self._general.model, self.job.hardware, self.job.settings.checkpointing)
         if not self.network.is_small if chosen is None else chosen:
             model.activation_checkpointing_enable()
             model.disable_input_require_grads()  # it would keep the image encoder's activations too

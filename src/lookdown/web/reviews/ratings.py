@@ -16,8 +16,8 @@ from lookdown.datasets.load import QuestionSet, load_questions
 from lookdown.datasets.tasks import TASKS, ReplyKind
 from lookdown.evaluate.predictions import MISSING, read_predictions
 from lookdown.evaluate.runs import PREDICTIONS, SCORES, Run, read_versioned
-from lookdown.evaluate.sheet import fingerprint
-from lookdown.evaluate.sheet import sample as sample_of
+from lookdown.evaluate.score.question_sample import fingerprint
+from lookdown.evaluate.score.question_sample import sample as sample_of
 from lookdown.reporting import plots
 from lookdown.reporting.page import render_page
 from lookdown.web.pictures import short_hash

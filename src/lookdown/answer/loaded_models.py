@@ -1,0 +1,76 @@
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from lookdown.answer.two_models.collaboration import Policy
+from lookdown.core.errors import LookdownError
+from lookdown.core.progress import Progress
+from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL, load_detector, load_model
+from lookdown.models.protocols import Detector, Model, is_specialist
+
+ModelSource = str | Path | Model | None
+DetectorSource = str | Path | Detector | None
+
+
+def check_policy(policy: str | None, partner: object) -> None:
+    if policy not in (None, "paper", "fitted"):
+        raise LookdownError(f"unknown policy {policy!r}: choose from paper, fitted")
+    if policy and partner is None:
+        raise LookdownError("--policy settles disagreements with a second model; name one with --partner")
+
+
+class LoadedModels:
+    """The models at hand. Each is loaded when a question first needs it."""
+
+    def __init__(
+        self,
+        model: ModelSource,
+        detector: DetectorSource,
+        partner: ModelSource,
+        precision: str | None,
+        policy: str | None,
+    ) -> None:
+        check_policy(policy, partner)
+        self._wanted_policy = policy
+        self._policy: Policy | None = None
+        self._members: dict[str, Any] = {"model": model, "detector": detector, "partner": partner}
+        self._precision, self._loading = precision, threading.Lock()
+        self._chose_only_a_model = model != DEFAULT_MODEL and detector == AUTO
+        if detector == AUTO:
+            self._members["detector"] = DEFAULT_DETECTOR
+        self.has_model = model is not None
+
+    @property
+    def model(self) -> Model | None:
+        return self._loaded("model", load_model)
+
+    @property
+    def partner(self) -> Model | None:
+        return self._loaded("partner", load_model)
+
+    @property
+    def detector(self) -> Detector | None:
+        return self._loaded("detector", load_detector)
+
+    @property
+    def detector_for_questions(self) -> Detector | None:
+        """The default detector does not take questions away from a model that was trained for them."""
+        return None if self._chose_only_a_model and is_specialist(self.model) else self.detector
+
+    def general(self) -> Model | None:
+        """The model, if it can be asked anything."""
+        return None if is_specialist(self.model) else self.model
+
+    def policy(self, model: Model, partner: Model, progress: Progress) -> Policy:
+        from lookdown.answer.two_models.policy_choice import choose_policy
+
+        with self._loading:
+            self._policy = self._policy or choose_policy(model, partner, self._wanted_policy, progress)
+            return self._policy
+
+    def _loaded(self, role: str, load: Callable[[str, str | None], Any]) -> Any:
+        with self._loading:
+            if isinstance(self._members[role], str | Path):
+                self._members[role] = load(str(self._members[role]), self._precision)
+            return self._members[role]

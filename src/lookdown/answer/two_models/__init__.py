@@ -1,0 +1,1 @@
+"""Two models answer, and a policy settles their differences."""

@@ -1,0 +1,118 @@
+"""Which things a question is about. Of each row of a layer, a filter says yes, no or cannot tell."""
+
+from collections.abc import Iterable
+from typing import Generic, TypeVar, Union
+
+from msgspec import Struct
+
+from lookdown.core.boxes import Box
+from lookdown.core.units import Amount
+
+Part = TypeVar("Part", covariant=True)
+
+
+class Not(Struct, Generic[Part], frozen=True):
+    part: Part
+
+
+class And(Struct, Generic[Part], frozen=True):
+    parts: tuple[Part, ...]
+
+
+class Or(Struct, Generic[Part], frozen=True):
+    parts: tuple[Part, ...]
+
+
+class Class(Struct, frozen=True):
+    name: str
+
+
+class Colour(Struct, frozen=True):
+    name: str
+
+
+class Trait(Struct, frozen=True):
+    """A state or shape, such as 'flooded', which only a detector's own labels can tell."""
+
+    name: str
+
+
+class Unread(Struct, frozen=True):
+    words: str
+
+
+class Within(Struct, frozen=True):
+    place: str | Box
+    """A part of the picture, such as 'top left' or 'north', or a rectangle in pixels."""
+
+
+class Near(Struct, frozen=True):
+    other: "Filter"
+    reach: Amount | None = None
+    """From edge to edge. Without one it goes by their sizes; with 0 they touch or overlap."""
+
+
+class Side(Struct, frozen=True):
+    side: str
+    other: "Filter"
+
+
+class Between(Struct, frozen=True):
+    first: "Filter"
+    second: "Filter"
+
+
+class Size(Struct, frozen=True):
+    dimension: str
+    """length, width or area."""
+    relation: str
+    limit: Union[Amount, "Filter"]
+
+
+class Extreme(Struct, frozen=True):
+    by: str
+    """A side, a dimension, or 'distance' from `other`."""
+    among: "Filter"
+    most: bool = True
+    ranks: tuple[int, int] = (1, 1)
+    """The first and the last that are meant."""
+    other: Union["Filter", None] = None
+
+
+Filter = Union[
+    Class, Colour, Trait, Unread, Within, Near, Side, Between, Size, Extreme,
+    Not["Filter"], And["Filter"], Or["Filter"],
+]  # fmt: skip
+ANYTHING = Class("object")
+
+
+def all_of(parts: Iterable[Part]) -> Part | And[Part]:
+    flat = tuple(dict.fromkeys(one for part in parts for one in conjuncts(part)))
+    return flat[0] if len(flat) == 1 else And(flat)
+
+
+def any_of(parts: Iterable[Part]) -> Part | Or[Part]:
+    flat = tuple(dict.fromkeys(one for p in parts for one in (p.parts if isinstance(p, Or) else (p,))))
+    return flat[0] if len(flat) == 1 else Or(flat)
+
+
+def conjuncts(whole: Part | And[Part]) -> tuple[Part, ...]:
+    return whole.parts if isinstance(whole, And) else (whole,)
+
+
+def negated(part: Part | Not[Part]) -> Part | Not[Part]:
+    return part.part if isinstance(part, Not) else Not(part)
+
+
+def kinds_in(things: Filter) -> list[str]:
+    """The classes of the things themselves, without those that only place them."""
+    match things:
+        case Class(name):
+            return [name]
+        case Extreme(among=among):
+            return kinds_in(among)
+        case Or(parts):
+            return list(dict.fromkeys(name for part in parts for name in kinds_in(part)))
+        case And(parts):
+            return next(filter(None, map(kinds_in, parts)), [])
+    return []

@@ -1,0 +1,1 @@
+"""Gets a run's answers."""

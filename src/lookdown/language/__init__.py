@@ -1,0 +1,1 @@
+"""Reads English into a `Query` and writes it back. No other package knows English."""

@@ -1,0 +1,104 @@
+"""The directed category dictionary: a car is a vehicle, but a vehicle is not a car."""
+
+from collections.abc import Iterable, Mapping
+
+from lookdown.language.nouns import canonical
+
+# Table II of the UAVBench paper: each name, and the names that may stand for it.
+_PUBLISHED = {
+    "awning tricycle": ["tricycle"],
+    "bald tree": ["tree"],
+    "bicycle": ["bike"],
+    "bike": ["bicycle"],
+    "bird": ["animal"],
+    "boat": ["vessel"],
+    "building": ["construction"],
+    "bus": ["public transport", "vehicle"],
+    "car": ["vehicle"],
+    "construction": ["building"],
+    "dog": ["animal"],
+    "drone": ["aircraft", "uav"],
+    "fire fighting": ["fire"],
+    "flood": ["water body"],
+    "freight car": ["vehicle"],
+    "grass": ["low vegetation"],
+    "group": ["person"],
+    "human": ["person"],
+    "low vegetation": ["vegetation"],
+    "motor": ["motorbike"],
+    "motorbike": ["motor"],
+    "moving car": ["car"],
+    "pedestrian": ["person"],
+    "person": ["human"],
+    "plant": ["vegetation"],
+    "pool": ["water body"],
+    "static car": ["car"],
+    "trailer": ["vehicle"],
+    "tree": ["vegetation"],
+    "tricycle": ["vehicle"],
+    "truck": ["vehicle"],
+    "uav": ["drone"],
+    "van": ["vehicle"],
+    "vegetation": ["plant"],
+    "vessel": ["boat"],
+}
+
+# Everyday words and common detector labels that the table lacks.
+_SYNONYMS = [
+    ("airplane", "plane", "aeroplane"),
+    ("boat", "watercraft"),
+    ("car", "automobile"),
+    ("motorbike", "motorcycle"),
+    ("pool", "swimming pool"),
+    ("truck", "lorry"),
+    ("water body", "water"),
+]
+_KINDS = {
+    "aircraft": ["airplane", "helicopter"],
+    "animal": ["bear", "cat", "cow", "deer", "elephant", "giraffe", "goat", "horse", "sheep", "zebra"],
+    "boat": ["ship", "yacht"],
+    "building": ["house"],
+    "car": ["sedan", "suv", "taxi"],
+    "livestock": ["cow", "goat", "horse", "sheep"],
+    "person": ["child", "cyclist", "man", "swimmer", "woman"],
+    "truck": ["pickup"],
+    "vehicle": ["large vehicle", "minibus", "other vehicle", "small vehicle"],
+}
+
+
+class Categories:
+    """The built-in relations, extended by `extra`: a name, and the names that may stand for it."""
+
+    def __init__(self, extra: Mapping[str, Iterable[str]] | None = None) -> None:
+        self._stands_for: dict[str, set[str]] = {}
+        self._broader: dict[str, frozenset[str]] = {}
+        for name, others in [*_PUBLISHED.items(), *(extra or {}).items()]:
+            self._relate(name, others)
+        for group in _SYNONYMS:
+            for name in group:
+                self._relate(name, group)
+        for kind, names in _KINDS.items():
+            for name in names:
+                self._relate(name, [kind])
+
+    def _relate(self, name: str, others: Iterable[str]) -> None:
+        self._stands_for.setdefault(canonical(name), set()).update(map(canonical, others))
+
+    def broader(self, name: str) -> frozenset[str]:
+        """Every canonical name that is true of a `name`: itself, its synonyms and what it is a kind of."""
+        name = canonical(name)
+        if name not in self._broader:
+            found, waiting = {name}, [name]
+            while waiting:
+                new = self._stands_for.get(waiting.pop(), set()) - found
+                found |= new
+                waiting += new
+            self._broader[name] = frozenset(found)
+        return self._broader[name]
+
+    def is_a(self, name: str, kind: str) -> bool:
+        return canonical(kind) in self.broader(name)
+
+    def knows(self, name: str) -> bool:
+        name = canonical(name)
+        return name in self._stands_for or any(name in others for others in self._stands_for.values())

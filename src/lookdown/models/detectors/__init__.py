@@ -1,0 +1,1 @@
+"""Models that box objects in one tile."""

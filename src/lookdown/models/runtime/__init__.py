@@ -1,0 +1,1 @@
+"""What all models share: downloads, devices, precision and kernels."""

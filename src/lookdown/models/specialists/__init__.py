@@ -1,0 +1,1 @@
+"""Models that pick among the answers they were trained on."""

@@ -1,0 +1,1 @@
+"""Makes layers of things on the ground from pictures."""

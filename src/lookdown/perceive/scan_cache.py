@@ -1,0 +1,53 @@
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+
+from PIL import Image
+
+from lookdown.core.boxes import Box
+from lookdown.core.progress import Progress
+from lookdown.imagery import Picture, PictureSource
+from lookdown.models.protocols import Detector
+from lookdown.perceive.thresholds import Thresholds
+from lookdown.perceive.tiling import Scan, scan
+
+KEPT = 32
+
+
+class Scans:
+    """The scans made of one picture, so that all its questions share them."""
+
+    def __init__(self, version: object = None) -> None:
+        self._version = version
+        self._made: dict[tuple[Box, tuple[str, ...]], tuple[Detector, float, Scan]] = {}
+
+    def for_image(self, image: PictureSource | Picture) -> "Scans":
+        """These, if `image` is the same open picture or the same unchanged file; else new ones."""
+        if isinstance(image, Image.Image):
+            return Scans()
+        version: object
+        if isinstance(image, Picture):
+            version = weakref.ref(image)
+        else:
+            stat = Path(image).stat()
+            version = (Path(image).resolve(), stat.st_ino, stat.st_size, stat.st_ctime_ns)
+        return self if version == self._version else Scans(version)
+
+    def get(
+        self,
+        picture: Picture,
+        region: Box,
+        detector: Detector,
+        progress: Progress,
+        labels: Iterable[str],
+        min_score: float = 1,
+    ) -> Scan:
+        # A detector with classes of its own finds them all in one scan.
+        names, least = detector.labels or tuple(sorted(labels)), min(min_score, Thresholds(detector).floor)
+        made = self._made.get((region, names))
+        if made is None or made[0] is not detector or made[1] > least:
+            made = detector, least, scan(picture, region, detector, names, least, progress)
+            self._made[region, names] = made
+            if len(self._made) > KEPT:
+                del self._made[next(iter(self._made))]
+        return made[2]

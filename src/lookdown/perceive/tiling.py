@@ -1,0 +1,155 @@
+"""Runs a detector over a picture of any size, a tile at a time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+from lookdown.core.boxes import Box, Detection, corners, intersections
+from lookdown.core.progress import Progress
+from lookdown.imagery import Picture
+from lookdown.imagery.picture import Window
+from lookdown.models.protocols import Detector
+from lookdown.perceive.merging import SAME_OBJECT, View, merge
+from lookdown.perceive.thresholds import Thresholds
+from lookdown.perceive.tile_runner import tile_results
+
+OVERLAP = 0.2
+STRETCH = 1.1
+"""A tile may be this much larger than the detector's, if that saves a row or column."""
+ZOOM_STEP = 4
+ZOOMS = (1, ZOOM_STEP, ZOOM_STEP**2)
+MAX_ENLARGEMENT = 4
+SMALLEST_TILE = 96
+
+Spot = tuple[Box, int]
+"""A tile, and the zoom from which it is seen."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    detections: list[Detection]
+    """Best first."""
+    lower_bound: bool
+    """The detector ran out of boxes even in the smallest tiles."""
+
+
+def tiles(region: Box, side: float, overlap: float) -> list[Box]:
+    """Equal tiles that cover the region, as few and then as small as can be."""
+    rows, columns = _spans(region.y1, region.y2, side, overlap), _spans(region.x1, region.x2, side, overlap)
+    return [Box(x1, y1, x2, y2) for (y1, y2), (x1, x2) in product(rows, columns)]
+
+
+def _spans(start: float, end: float, side: float, overlap: float) -> list[tuple[float, float]]:
+    if end - start <= side * STRETCH:
+        return [(start, end)]
+    count = math.ceil((end - start - overlap) / (side - overlap))
+    step = (end - start - overlap) / count
+    return [
+        (math.floor(start + n * step), min(end, math.ceil(start + (n + 1) * step + overlap)))
+        for n in range(count)
+    ]
+
+
+def scan(
+    picture: Picture,
+    region: Box,
+    detector: Detector,
+    labels: Sequence[str],
+    min_score: float,
+    progress: Progress,
+) -> Scan:
+    """Look at full detail, and then from further off for what is too large for a tile."""
+    base = _reduction(picture, region, detector)
+    spots = _spots(region, detector, base)
+    looking = _Looking(tuple(labels), min_score, base)
+    seen, finer = _Sight(), corners([])
+    with tile_results(picture, detector, looking, spots, _Sight) as sight_of:
+        for done, (tile, zoom) in enumerate(spots):
+            if zoom > spots[max(done - 1, 0)][1]:
+                finer = corners([view.box for view in seen.views if view.zoom == zoom // ZOOM_STEP])
+            if zoom == 1 or intersections(corners([tile]), finer).any():  # else all of it was blank
+                seen.add(sight_of((tile, zoom)))
+            progress("Scanning", done + 1, len(spots))
+    if not seen.saw_data:
+        picture.require_data(region)
+    same_object = getattr(detector, "same_object", SAME_OBJECT)
+    return Scan(merge(seen.views, region, Thresholds(detector).counts, same_object), seen.lower_bound)
+
+
+def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:
+    spots = []
+    for zoom in ZOOMS if getattr(detector, "multi_scale", True) else ZOOMS[:1]:
+        side = detector.tile_side * base * zoom
+        grid = tiles(region, side, side * OVERLAP)
+        spots += [(tile, zoom) for tile in grid]
+        if len(grid) == 1:
+            break
+    return spots
+
+
+def _reduction(picture: Picture, region: Box, detector: Detector) -> float:
+    """How many of the picture's pixels make one of the size that the detector was trained at."""
+    wanted = getattr(detector, "ground_resolution", None)
+    if not wanted or not picture.georeference:
+        return 1
+    ratio = wanted / max(picture.georeference.resolution(*region.centre))
+    return 1 if 0.8 < ratio < 1.25 else max(ratio, 1 / MAX_ENLARGEMENT)
+
+
+@dataclass(slots=True)
+class _Sight:
+    views: list[View] = field(default_factory=list)
+    lower_bound: bool = False
+    saw_data: bool = False
+
+    def add(self, other: "_Sight") -> None:
+        self.views += other.views
+        self.lower_bound |= other.lower_bound
+        self.saw_data |= other.saw_data
+
+
+@dataclass(frozen=True, slots=True)
+class _Looking:
+    labels: tuple[str, ...]
+    min_score: float
+    base: float
+
+    def __call__(self, picture: Picture, detector: Detector, spot: Spot) -> _Sight:
+        tile, zoom = spot
+        longest = max(tile.width, tile.height)
+        side = round(longest / self.base) if zoom == 1 else detector.tile_side
+        window = picture.read(tile, max(1, side), enlarge=zoom == 1)
+        sight = _Sight(saw_data=window.valid_share > 0)
+        if window.blank:
+            return sight
+        result = detector.detect(window.image, self.labels, self.min_score)
+        if result.saturated and zoom == 1:
+            if longest > SMALLEST_TILE:
+                for part in tiles(tile, longest * 0.61, longest * OVERLAP):
+                    sight.add(self(picture, detector, (part, zoom)))
+                return sight
+            sight.lower_bound = True
+        # What fits in the overlap of the finer tiles was seen whole there, and better.
+        smallest = 0 if zoom == 1 else detector.tile_side * self.base * zoom / ZOOM_STEP * OVERLAP / 2
+        placed = (_place(found, window, tile) for found in result.detections)
+        kept = [found for found in placed if found and max(found.box.width, found.box.height) >= smallest]
+        sight.views.append(View(tile, zoom, longest / max(window.image.size), kept))
+        return sight
+
+
+def _place(found: Detection, window: Window, tile: Box) -> Detection | None:
+    """From the window's pixels to the picture's; None for a box on no data."""
+    width, height = window.image.size
+    box = found.box.within(Box(0, 0, width, height))
+    if box is None:
+        return None
+    if window.valid is not None:
+        under = window.valid[int(box.y1) : math.ceil(box.y2), int(box.x1) : math.ceil(box.x2)]
+        if under.mean() < 0.5:
+            return None
+    across, down = tile.width / width, tile.height / height
+    placed = Box(
+        tile.x1 + box.x1 * across, tile.y1 + box.y1 * down, tile.x1 + box.x2 * across, tile.y1 + box.y2 * down
+    )
+    return Detection(placed, found.label, found.score)

@@ -1,0 +1,1 @@
+"""What the recipes train and validate on."""
