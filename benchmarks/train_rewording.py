@@ -4,36 +4,36 @@ python benchmarks/train_rewording.py MODEL QUESTIONS
 """
 
 import argparse
-import re
 from collections import defaultdict
 from statistics import fmean
 
 from lookdown import Lookdown
-from lookdown.answer.intents import Wants, intent_of
 from lookdown.datasets.load import load_questions
+from lookdown.language.reading import read
+from lookdown.language.rewording import form_of
 
 UNSEEN = {
-    (Wants.COUNT, ""): [
+    "count": [
         "How many {0} do we have in this area?",
         "Give me a count of the visible {0}.",
         "What is the total of {0} here?",
         "Work out how many {0} we have.",
     ],
-    (Wants.PRESENCE, ">="): [
+    "presence": [
         "Does this area have {0} or not?",
         "Is it possible to see {0}?",
         "Have any {0} been found here?",
         "Do you notice {0}?",
     ],
-    (Wants.COMPARISON, ">"): [
+    ">": [
         "Do we have more {0} than we have {1}?",
         "Are {1} fewer in number than {0}?",
     ],
-    (Wants.COMPARISON, "<"): [
+    "<": [
         "Does the area hold fewer {0} than {1}?",
         "Is the count of {1} above the count of {0}?",
     ],
-    (Wants.COMPARISON, "=="): [
+    "==": [
         "Are there as many {0} as there are {1}?",
         "Is the count of {0} identical to the count of {1}?",
     ],
@@ -41,10 +41,9 @@ UNSEEN = {
 
 
 def reworded(text, number):
-    intent = intent_of(text)
-    frames = UNSEEN.get((intent.wants, intent.relation))
-    subjects = [re.sub(r" are there$", "", subject) for subject in intent.subjects]
-    return frames and frames[number % len(frames)].format(*subjects)
+    reading = read(text)
+    frames = UNSEEN.get(form_of(reading.query))
+    return frames and frames[number % len(frames)].format(*reading.subjects)
 
 
 def main():

@@ -10,10 +10,13 @@ LAYERS = [
     "train",
     "evaluate",
     "answer",
+    "perceive",
+    "store",
     "models",
     "datasets",
     "reporting",
     "imagery",
+    "language",
     "cluster",
     "core",
 ]

@@ -1,5 +1,6 @@
 """Checks what callers pass as questions and regions."""
 
+import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from lookdown.core.answers import Ask
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import MAX_TYPED_BYTES, read_text
+from lookdown.imagery import PICTURE_SUFFIXES, Picture
 
 MAX_QUESTION = 4000
 MAX_CHOICES = 1000
@@ -26,12 +28,44 @@ def checked_questions(questions: str | Ask | Iterable[str | Ask]) -> list[Ask]:
 def _checked(ask: Ask) -> Ask:
     if not any(character.isalnum() for character in ask.text):
         raise LookdownError("a question is empty")
+    not_a_path(ask.text, "question")
     if (length := len(ask.text)) > MAX_QUESTION:
         raise LookdownError(f"a question of {length:,} characters is past the limit of {MAX_QUESTION:,}")
     if len(ask.choices) > MAX_CHOICES or not all(choice.strip() for choice in ask.choices):
         raise LookdownError(f"{ask.text!r}: give at most {MAX_CHOICES:,} choices, none of them empty")
     history = tuple((question, answer) for question, answer in ask.history)  # callers may give lists
     return replace(ask, choices=tuple(dict.fromkeys(ask.choices)), history=history, region=as_box(ask.region))
+
+
+def not_a_path(text: str, role: str) -> str:
+    """A shell turns *.jpg into many paths, of which only the first is taken as the picture."""
+    path = Path(text.replace("\0", ""))
+    names_a_picture = path.suffix.lower() in PICTURE_SUFFIXES
+    if (names_a_picture and " " not in text) or (
+        (names_a_picture or os.sep in text) and os.access(path, os.F_OK)
+    ):
+        raise LookdownError(f"{text} is a path, not a {role}: give one picture, or a folder of them")
+    return text
+
+
+def checked_region(picture: Picture, region: Region | None) -> Box:
+    box = as_box(region)
+    if (box and box.area and max(map(abs, box)) <= 360 and max(abs(box.width), abs(box.height)) < 1) or (
+        box and any(value % 1 for value in box) and _lies_on(picture, box)
+    ):
+        raise LookdownError(
+            f"region {','.join(f'{value:g}' for value in box)} looks like degrees, but a region is in pixels;"
+            " for a place on the map, use --within"
+        )
+    return picture.clip(box)
+
+
+def _lies_on(picture: Picture, degrees: Box) -> bool:
+    if not picture.georeference:
+        return False
+    longitudes, latitudes = picture.georeference.outline(picture.bounds)
+    ground = Box(min(longitudes), min(latitudes), max(longitudes), max(latitudes))
+    return ground.contains(*degrees.centre) and degrees.area <= 4 * ground.area
 
 
 def as_box(region: Region | None) -> Box | None:

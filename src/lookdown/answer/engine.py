@@ -4,28 +4,32 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
-from lookdown.answer.asks import Region, as_box, checked_questions
-from lookdown.answer.counting import blind_spots, doubted, tally, unchecked
+from lookdown.answer.asks import Region, as_box, checked_questions, checked_region, not_a_path
 from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource
-from lookdown.answer.routing import Router
-from lookdown.answer.subjects import Vocabulary
-from lookdown.answer.verdicts import Verdict
+from lookdown.answer.measuring.filtering import real
+from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, tally, weakened
+from lookdown.answer.measuring.sources import Sources
+from lookdown.answer.planning import Planner
 from lookdown.core.answers import Answer, Ask, Findings
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, open_picture
-from lookdown.language.categories import Categories
+from lookdown.language.categories import EVERYDAY, Categories
+from lookdown.language.labels import Labels
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 from lookdown.models.protocols import Detector, Model
+from lookdown.perceive.detected_layer import detected_layer
 from lookdown.perceive.scan_cache import Scans
+from lookdown.perceive.tile_runner import TileRunner, Viewing, run_here
 
 
 class Lookdown:
     """Keeps models loaded between calls. Each is loaded when a question first needs it.
 
     `model`, `detector` and `partner` are a name, a loaded object, or None to do without. `policy`, 'paper' or
-    'fitted', settles their disagreements. `facts` lets the file's metadata answer. `bands` are 1-based.
+    'fitted', settles their disagreements. `facts` lets the file's metadata answer. With `as_asked`, what
+    cannot be measured goes to the model word for word, even a request for a number. `bands` are 1-based.
     `progress` is called with (what, done, total).
     """
 
@@ -37,36 +41,40 @@ class Lookdown:
         partner: ModelSource = None,
         policy: str | None = None,
         facts: bool = True,
+        as_asked: bool = False,
         bands: Sequence[int] | None = None,
         precision: str | None = None,
         categories: Categories | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._team = LoadedModels(model, detector, partner, precision, policy)
-        self._facts, self._bands, self._categories = facts, bands, categories or Categories()
+        self._models = LoadedModels(model, detector, partner, precision, policy)
+        self._facts, self._bands, self._categories = facts, bands, categories or EVERYDAY
+        self._as_asked = as_asked
         self.progress: Progress = progress or quiet
+        self.run_tiles: TileRunner = run_here
         self._by_example: Detector | None = None
         self._scans = Scans()
 
     @property
     def model(self) -> Model | None:
-        return self._team.model
+        return self._models.model
 
     @property
     def partner(self) -> Model | None:
-        return self._team.partner
+        return self._models.partner
 
     @property
     def detector(self) -> Detector | None:
-        return self._by_example or self._team.detector
+        return self._by_example or self._models.detector
 
     def role_of(self, member: Model | Detector) -> str:
         """The name of the property that gave `member`."""
         return "detector" if hasattr(member, "detect") else "model" if member is self.model else "partner"
 
-    def knows(self, name: str) -> bool:
-        """Whether the detector has a label that is a `name`."""
-        return bool(self.detector and Vocabulary(self.detector.labels, self._categories).labels_for(name))
+    @property
+    def labels(self) -> Labels:
+        """The detector's, and the names that they answer to."""
+        return Labels(self.detector.labels if self.detector else (), self._categories)
 
     def like(self, image: PictureSource | Picture, examples: Iterable[Region]) -> Self:
         """The same models, except that it counts and finds what looks like the boxes marked in `image`."""
@@ -89,21 +97,15 @@ class Lookdown:
             scans = self._scans = self._scans.for_image(image)
             by_region: dict[Box, list[Ask]] = defaultdict(list)
             for ask in dict.fromkeys(asks):
-                by_region[picture.clip(ask.region or as_box(region))].append(ask)
-            verdicts: dict[Ask, Verdict] = {}
+                by_region[checked_region(picture, ask.region or region)].append(ask)
+            answers: dict[Ask, Answer] = {}
             for box, group in by_region.items():
-                router = Router(
-                    picture,
-                    box,
-                    self._team,
-                    self._by_example,
-                    self._facts,
-                    self._categories,
-                    scans,
-                    self.progress,
-                )
-                verdicts |= router.answer(group)
-            return [verdicts[ask].as_answer(picture.name, ask.text) for ask in asks]
+                viewing = Viewing(picture, box, self.progress, self.run_tiles)
+                sources = Sources(viewing, self._models, self._by_example, self._categories, scans)
+                part = None if box == picture.bounds else box
+                for ask, verdict in Planner(sources, self._facts, self._as_asked).answer(group).items():
+                    answers[ask] = verdict.as_answer(picture.name, ask.text, part)
+            return [answers[ask] for ask in asks]
 
     def detect(
         self,
@@ -113,30 +115,33 @@ class Lookdown:
         region: Region | None = None,
     ) -> Findings:
         """The boxes of `classes`, or of every class. `min_score` defaults to the counting threshold."""
-        names = [classes] if isinstance(classes, str) else list(classes)
+        names = [not_a_path(name, "class") for name in ([classes] if isinstance(classes, str) else classes)]
         with self._open(image) as picture:
-            box = picture.clip(as_box(region))
+            viewing = Viewing(picture, checked_region(picture, region), self.progress, self.run_tiles)
             if (detector := self.detector) is None:
                 raise LookdownError("there is no detector to detect with")
             if self._by_example and len(names) > 1:
                 raise LookdownError("the examples are of one kind of thing: name one class at most")
             names = names or ["object"] * bool(self._by_example)
-            labels = Vocabulary(detector.labels, self._categories).require(names, detector.name)
+            labels = self.labels.required(names, detector.name)
             scans = self._scans = self._scans.for_image(image)
-            seen = scans.get(
-                picture, box, detector, self.progress, labels, 1 if min_score is None else min_score
-            )
-            caveats = blind_spots(picture, box, detector, labels)
-        wanted = [found for found in seen.detections if found.label in labels]
-        result = unchecked(doubted(tally(detector, wanted, seen.lower_bound), caveats), detector)
+            seen = scans.get(viewing, detector, labels, 1 if min_score is None else min_score)
+            layer = detected_layer(seen, viewing, detector, labels)
+        doubts = [doubt for each in layer.doubts.values() for doubt in each]
+        result = weakened(
+            tally(layer, real(layer), detector.name), *doubts, *[NOT_FROM_ABOVE] * (not detector.aerial)
+        )
+        wanted = (one for one in seen.detections if one.label in labels and one.score >= (min_score or 0))
+        note = " ".join(dict.fromkeys(result.doubts + result.spread))
         return Findings(
             image=picture.name,
             confidence=result.confidence,
-            unsure=bool(result.doubts),
+            unsure=bool(note),
             model=detector.name,
-            boxes=result.boxes if min_score is None else tuple(f for f in wanted if f.score >= min_score),
+            boxes=result.boxes if min_score is None else tuple(wanted),
             lower_bound=seen.lower_bound,
-            note=" ".join(result.doubts) or None,
+            note=note or None,
+            region=None if viewing.region == picture.bounds else viewing.region,
         )
 
     def _open(self, image: PictureSource | Picture) -> AbstractContextManager[Picture]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +19,7 @@ from lookdown.core.errors import LookdownError, PictureError
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, list_pictures, open_picture
 from lookdown.models.loading import is_url
-from lookdown.perceive.tile_runner import TileWork, tiles_run_by
+from lookdown.perceive.tile_runner import TileWork, run_here
 from lookdown.store.file_versions import model_stamp, picture_stamp
 from lookdown.store.resume import ResumeLog, digest
 
@@ -88,15 +88,14 @@ class Job(ExitStack):
     def _with_tiles_saved(self, picture: PictureSource, work: Callable[[Any], list[Any]]) -> list[Any]:
         if isinstance(picture, Image.Image):
             return work(picture)
-        stamp = picture_stamp(Path(picture))
-        with tiles_run_by(partial(self._tile_results, stamp)):
-            return work(picture)
+        self._engine.run_tiles = partial(self._tile_results, picture_stamp(Path(picture)))
+        return work(picture)
 
     def _tile_results(
         self, stamp: str, picture: Picture, looker: Any, work: TileWork, tiles: Sequence[Any], kind: Any
     ) -> Any:
-        if len(tiles) < FEWEST_TILES_SAVED and not self._cluster:
-            return nullcontext(partial(work, picture, looker))
+        if len(tiles) < (2 if self._cluster else FEWEST_TILES_SAVED):
+            return run_here(picture, looker, work)
         role = self._engine.role_of(looker)
         return self._results(
             self._journal(picture.name),

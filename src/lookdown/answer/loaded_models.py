@@ -36,7 +36,8 @@ class LoadedModels:
         self._policy: Policy | None = None
         self._members: dict[str, Any] = {"model": model, "detector": detector, "partner": partner}
         self._precision, self._loading = precision, threading.Lock()
-        self._chose_only_a_model = model != DEFAULT_MODEL and detector == AUTO
+        self._has_the_default = model == DEFAULT_MODEL
+        self._chose_only_a_model = not self._has_the_default and detector == AUTO
         if detector == AUTO:
             self._members["detector"] = DEFAULT_DETECTOR
         self.has_model = model is not None
@@ -57,6 +58,15 @@ class LoadedModels:
     def detector_for_questions(self) -> Detector | None:
         """The default detector does not take questions away from a model that was trained for them."""
         return None if self._chose_only_a_model and is_specialist(self.model) else self.detector
+
+    @property
+    def has_general(self) -> bool:
+        """Told without loading the default model."""
+        return self.has_model and (self._has_the_default or not is_specialist(self.model))
+
+    @property
+    def has_specialist(self) -> bool:
+        return (self.has_model and not self.has_general) or is_specialist(self.partner)
 
     def general(self) -> Model | None:
         """The model, if it can be asked anything."""

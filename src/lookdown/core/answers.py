@@ -82,7 +82,11 @@ class Answer(Findings):
 
     def _asked(self) -> dict[str, Any]:
         opinions = [opinion._asdict() for opinion in self.opinions] or None
-        keys = {"value": self.value, "unit": self.unit, "range": self.range and list(self.range)}
+        keys: dict[str, Any] = {
+            "value": self.value,
+            "unit": self.unit,
+            "range": self.range and list(self.range),
+        }
         keys |= {"reading": self.reading, "opinions": opinions}
         given = {key: value for key, value in keys.items() if value is not None}
         return {"question": self.question, "answer": self.answer, **given}

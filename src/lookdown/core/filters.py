@@ -10,6 +10,14 @@ from lookdown.core.units import Amount
 
 Part = TypeVar("Part", covariant=True)
 
+COLOURS = ("white", "black", "grey", "red", "blue", "green", "yellow", "orange", "brown", "purple", "pink")
+PICTURE_SIDES = {"left": (-1, 0), "right": (1, 0), "top": (0, 1), "bottom": (0, -1)}
+PICTURE_SIDES |= {"top left": (-1, 1), "top right": (1, 1), "bottom left": (-1, -1), "bottom right": (1, -1)}
+COMPASS = {"north": (0, 1), "north east": (1, 1), "east": (1, 0), "south east": (1, -1)}
+COMPASS |= {"south": (0, -1), "south west": (-1, -1), "west": (-1, 0), "north west": (-1, 1)}
+DIRECTIONS = PICTURE_SIDES | COMPASS
+"""Steps to the right and upwards, or east and north."""
+
 
 class Not(Struct, Generic[Part], frozen=True):
     part: Part
@@ -39,6 +47,12 @@ class Trait(Struct, frozen=True):
 
 class Unread(Struct, frozen=True):
     words: str
+
+
+class The(Struct, frozen=True):
+    """The question takes it that there is exactly one."""
+
+    of: "Filter"
 
 
 class Within(Struct, frozen=True):
@@ -71,7 +85,7 @@ class Size(Struct, frozen=True):
 
 class Extreme(Struct, frozen=True):
     by: str
-    """A side, a dimension, or 'distance' from `other`."""
+    """A side, a dimension, or the distance from the 'centre' or from `other` ('distance')."""
     among: "Filter"
     most: bool = True
     ranks: tuple[int, int] = (1, 1)
@@ -79,10 +93,10 @@ class Extreme(Struct, frozen=True):
     other: Union["Filter", None] = None
 
 
-Filter = Union[
-    Class, Colour, Trait, Unread, Within, Near, Side, Between, Size, Extreme,
-    Not["Filter"], And["Filter"], Or["Filter"],
-]  # fmt: skip
+Filter = (
+    Class | Colour | Trait | Unread | The | Within | Near | Side | Between | Size | Extreme
+    | Not["Filter"] | And["Filter"] | Or["Filter"]
+)  # fmt: skip
 ANYTHING = Class("object")
 
 
@@ -109,7 +123,7 @@ def kinds_in(things: Filter) -> list[str]:
     match things:
         case Class(name):
             return [name]
-        case Extreme(among=among):
+        case The(among) | Extreme(among=among):
             return kinds_in(among)
         case Or(parts):
             return list(dict.fromkeys(name for part in parts for name in kinds_in(part)))

@@ -1,7 +1,6 @@
 """A question as it was understood. Wherever there is a `unit`, it is the one that was asked for, if any."""
 
 from collections.abc import Iterator
-from typing import Union
 
 from msgspec import Struct, structs
 
@@ -22,8 +21,6 @@ class Every(Struct, frozen=True):
 
     of: Filter
     condition: Filter
-    only_one: bool = False
-    """It was asked of 'the' one."""
 
 
 class Locate(Struct, frozen=True):
@@ -41,7 +38,7 @@ class Breakdown(Struct, frozen=True):
 
 class Measure(Struct, frozen=True):
     dimension: str
-    """length, width, area, or 'size' for the first two together."""
+    """length, width, area, or 'size' for all three."""
     of: Filter
     unit: str = ""
     summary: str = ""
@@ -52,6 +49,7 @@ class Distance(Struct, frozen=True):
     first: Filter
     second: Filter
     unit: str = ""
+    of_centres: bool = False
 
 
 class Bearing(Struct, frozen=True):
@@ -105,22 +103,16 @@ class Choose(Struct, frozen=True):
     text: str
     choices: tuple[str, ...]
     of_scene: bool = False
-    measured: Which | None = None
-    """The same question for a detector, if one knows the things."""
 
 
 class Describe(Struct, frozen=True):
     text: str
 
 
-class Several(Struct, frozen=True):
-    parts: tuple["Query", ...]
-
-
-Query = Union[
-    Count, Exists, Every, Locate, Breakdown, Measure, Distance, Bearing, Fact, Amount, Arithmetic, Compare,
-    Which, Untellable, Judge, Choose, Describe, Several, Not["Query"], And["Query"], Or["Query"],
-]  # fmt: skip
+Query = (
+    Count | Exists | Every | Locate | Breakdown | Measure | Distance | Bearing | Fact | Amount | Arithmetic
+    | Compare | Which | Untellable | Judge | Choose | Describe | Not["Query"] | And["Query"] | Or["Query"]
+)  # fmt: skip
 
 
 def walk(node: object) -> Iterator[object]:
@@ -130,6 +122,15 @@ def walk(node: object) -> Iterator[object]:
         node = structs.astuple(node)
     for part in node if isinstance(node, tuple) else ():
         yield from walk(part)
+
+
+def things_in(node: object) -> Iterator[Filter]:
+    """What each part of a query is about."""
+    for one in walk(node):
+        if isinstance(one, Count | Exists | Every | Locate | Breakdown | Measure):
+            yield one.of
+        elif isinstance(one, Distance | Bearing):
+            yield from structs.astuple(one)[:2]
 
 
 def is_yes_or_no(query: Query) -> bool:

@@ -43,6 +43,11 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     seconds: float | None = None
     error: str | None = None
     unsure: bool | None = None
+    needs_a_model: bool = False
+    """It has no answer, because no general model took part."""
+
+    def __post_init__(self) -> None:
+        self.needs_a_model |= self.error == "only a general model could answer this"  # as 0.2.0 wrote it
 
 
 MISSING = Prediction(-1, "", error="no prediction")

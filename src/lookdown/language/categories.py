@@ -1,6 +1,8 @@
 """The directed category dictionary: a car is a vehicle, but a vehicle is not a car."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Self
 
 from lookdown.language.nouns import canonical
 
@@ -66,6 +68,37 @@ _KINDS = {
 }
 
 
+# Asking follows ordinary English. Datasets are built and scored without these, as the paper's are.
+_IN_ORDINARY_ENGLISH = {
+    "aircraft": ["airliner", "glider", "jet"],
+    "airplane": ["airliner", "jet"],
+    "animal": ["cattle", "livestock"],
+    "boat": ["barge", "canoe", "ferry", "kayak", "sailboat", "speed boat"],
+    "building": ["barn", "home", "hut", "shed", "structure", "warehouse"],
+    "bus": ["coach"],
+    "car": ["auto", "passenger car"],
+    "cattle": ["cow"],
+    "motorbike": ["moped", "scooter"],
+    "motor vehicle": ["vehicle"],
+    "person": ["adult", "individual", "survivor", "worker"],
+    "storage tank": ["oil tank"],
+    "truck": ["hgv", "pickup truck"],
+    "vehicle": ["ambulance", "motorbike", "motor vehicle", "tractor"],
+}
+LOOSELY = {"auto": "car", "coach": "bus", "individual": "person", "passenger car": "car", "ship": "boat"}
+LOOSELY |= {"jet": "airplane", "pedestrian": "person", "structure": "building", "hgv": "truck"}
+"""People say these for the whole of the wider class, unless a detector tells them apart."""
+COVER = frozenset({"water", "vegetation", "grass", "land", "ground", "snow", "sand", "flood", "smoke", "mud"})
+"""What is not counted. A detector's pools are not all the water, nor its trees all the vegetation."""
+_OTHER_THINGS = (
+    "airport,baseball diamond,baseball field,basketball court,beach,bridge,car park,cemetery,city centre,container"
+    ",crane,dam,farmland,farmyard,field,forest,golf course,ground track field,harbour,harbor,highway,hospital"
+    ",intersection,island,lake,mobile home,object,orchard,park,parking,parking lot,pier,place of worship,pond"
+    ",railway,river,road,roundabout,running track,runway,school,shelter,shopping centre,solar panel,sports centre"
+    ",stadium,tennis court,tent,tower,town square,traffic light,train,village green,wind turbine"
+)
+
+
 class Categories:
     """The built-in relations, extended by `extra`: a name, and the names that may stand for it."""
 
@@ -100,5 +133,22 @@ class Categories:
         return canonical(kind) in self.broader(name)
 
     def knows(self, name: str) -> bool:
-        name = canonical(name)
-        return name in self._stands_for or any(name in others for others in self._stands_for.values())
+        return canonical(name) in self.names
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(self._stands_for).union(*self._stands_for.values())
+
+    def has_kinds(self, name: str) -> bool:
+        return any(self.is_a(other, name) and not self.is_a(name, other) for other in self._stands_for)
+
+    @classmethod
+    def everyday(cls) -> Self:
+        extra: dict[str, list[str]] = {name: [] for name in (*_OTHER_THINGS.split(","), *COVER)}
+        for kind, names in _IN_ORDINARY_ENGLISH.items():
+            for name in names:
+                extra.setdefault(name, []).append(kind)
+        return cls(extra)
+
+
+EVERYDAY = Categories.everyday()

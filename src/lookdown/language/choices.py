@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lookdown.answer.intents import plain
+from lookdown.core.prompts import Prompt
 
 YES_NO = ("yes", "no")
 
@@ -27,6 +27,28 @@ _LEAD = re.compile(rf"^(?:(?:{'|'.join(_LEADS)}|mostly|mainly) )+", re.IGNORECAS
 _SHARED_NOUN = re.compile(r" (?:area|scene|image|picture|photo|zone|region|place|setting|environment)$")
 _ARTICLE = re.compile(r"\ban? (?=([aeiou])?)")
 _AFTERTHOUGHT = re.compile(r" (?:here|now|today)$")
+_PICTURE = r"(?:image|picture|photo(?:graph)?|scene|view|frame|area|region|(?:ortho)?mosaic|tile|shot|map)"
+_IN_THE_PICTURE = re.compile(rf" ?\b(?:in|on|of|within|from) (?:the|this|that) (?:\w+ )?{_PICTURE}\b,?")
+_POLITE = re.compile(r"^(?:(?:please|(?:can|could|would|will) you(?! (?:see|spot|find any)\b)),? )+")
+FORMAT_REQUEST = re.compile(
+    r"(?<=[?.])\s+(?:please )?(?:answer|reply|respond)\b.*", re.IGNORECASE | re.DOTALL
+)
+
+
+def _plain(question: str) -> str:
+    """Lower case, without courtesies, closing marks and 'in this image'."""
+    text = FORMAT_REQUEST.sub("", " ".join(question.lower().replace("\u2019", "'").split()))
+    text = _IN_THE_PICTURE.sub("", text).strip(" ?.!\uff1f")
+    return _POLITE.sub("", text).removesuffix("please").strip(" ,")
+
+
+def yes_or_no_prompt(question: str) -> Prompt:
+    # The instruction goes first, where the questions of an image share it.
+    return Prompt(f"Answer yes or no. {question}", YES_NO)
+
+
+def lists_choices(question: str) -> bool:
+    return bool(_LISTED.search(question))
 
 
 def choices_in(question: str) -> tuple[str, ...]:
@@ -34,7 +56,7 @@ def choices_in(question: str) -> tuple[str, ...]:
     if listed := _LISTED.search(question):
         options = re.split(r"[.?](?:\s|$)", listed[1])[0]
         return _distinct(_SEPARATOR.split(options) if _SEPARATOR.search(options) else options.split(" and "))
-    text = plain(question)
+    text = _plain(question)
     if re.search(r"\byes(?: or |/)no\b", question.lower()):
         return YES_NO
     if offered := _OFFERED.search(text):
@@ -53,7 +75,7 @@ def choices_in(question: str) -> tuple[str, ...]:
 
 def one_question_each(question: str, choices: Sequence[str]) -> list[str]:
     """'Is it a lake or a field?' as 'Is it a lake?' and 'Is it a field?'."""
-    text = plain(question)
+    text = _plain(question)
     found = (re.search(rf"\b(an? )?{re.escape(choice.lower())}\b", text) for choice in choices)
     spans = [span for span in found if span]
     if _AUXILIARY.match(text) and not _LISTED.search(question) and len(spans) == len(choices):

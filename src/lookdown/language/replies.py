@@ -15,6 +15,7 @@ _SMALL = {word: n for n, word in enumerate(f"{_UNITS} sixteen seventeen eighteen
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _SPELT = _SMALL | {word: 10 * n for n, word in enumerate(_TENS, 2)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 1_000_000}
+NUMBER_WORDS = {*_SPELT, *_SCALES}
 _ARTICLES = {"a", "an", "the"}
 _NEGATIONS = {"no", "not", "non", "neither", "nor", "never", "without"}
 

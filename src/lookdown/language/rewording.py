@@ -4,8 +4,10 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from lookdown.answer.intents import Wants, intent_of
+from lookdown.core.queries import Compare, Count, Exists, Query
+from lookdown.language.alternatives import expanded
 from lookdown.language.keywords import MOST_WORDS, telling_words
+from lookdown.language.reading import read
 from lookdown.language.replies import Words
 
 # Questions are read without articles, plurals and courtesies, so these need no grammar. Brackets hold
@@ -64,43 +66,36 @@ _SCENE = [
     "(what|which) (kind|type|sort|class|category) (of (|place|area|land|land use)|) (is|is shown|does show)",
     "(classify|what (is|does show|is shown|is land (cover|use)))",
 ]
-_INNERMOST = re.compile(r"\(([^()]*)\)")
 Frames = list[list[Words]]
 """For each pattern, the wordings that it stands for."""
-
-
-def _expanded(pattern: str) -> set[str]:
-    texts = {pattern}
-    while any("(" in text for text in texts):
-        texts = {one for text in texts for one in _first_choice_made(text)}
-    return texts
-
-
-def _first_choice_made(text: str) -> list[str]:
-    if not (found := _INNERMOST.search(text)):
-        return [text]
-    return [text[: found.start()] + choice + text[found.end() :] for choice in found[1].split("|")]
 
 
 def _frames(patterns: list[str], swapped: bool = False) -> Frames:
     names = {"A": "B", "B": "A"} if swapped else {"A": "A", "B": "B"}
     return [
-        sorted({tuple(names.get(w) or telling_words(w)[0] for w in text.split()) for text in _expanded(one)})
+        sorted({tuple(names.get(w) or telling_words(w)[0] for w in text.split()) for text in expanded(one)})
         for one in patterns
     ]
 
 
 _FRAMES = {
-    (Wants.COUNT, ""): _frames(_COUNT),
-    (Wants.PRESENCE, ">="): _frames(_PRESENCE),
-    (Wants.COMPARISON, ">"): _frames(_MORE) + _frames(_FEWER, swapped=True),
-    (Wants.COMPARISON, "<"): _frames(_FEWER) + _frames(_MORE, swapped=True),
-    (Wants.COMPARISON, "=="): _frames(_EQUAL) + _frames(_EQUAL, swapped=True),
+    "count": _frames(_COUNT),
+    "presence": _frames(_PRESENCE),
+    ">": _frames(_MORE) + _frames(_FEWER, swapped=True),
+    "<": _frames(_FEWER) + _frames(_MORE, swapped=True),
+    "==": _frames(_EQUAL) + _frames(_EQUAL, swapped=True),
 }
 _SCENE_FRAMES = _frames(_SCENE)
 _AROUND_A_SUBJECT = re.compile(
     r"^(?:any|some) |(?: (?:is|are|there|do|doe|see|seen|visible|present|shown|appear|contain|have|show))+$"
 )
+
+
+def form_of(query: Query) -> str:
+    """'count', 'presence', or the relation between two counts; else empty."""
+    if isinstance(query, Compare) and isinstance(query.left, Count) and isinstance(query.right, Count):
+        return query.relation
+    return "count" if isinstance(query, Count) else "presence" if isinstance(query, Exists) else ""
 
 
 class Wording(NamedTuple):
@@ -111,13 +106,12 @@ class Wording(NamedTuple):
 
 class Rewordings:
     def __init__(self, question: str, task: str) -> None:
-        said, intent = telling_words(question), intent_of(question)
+        said, reading = telling_words(question), read(question)
         self._subjects = [
             tuple(_AROUND_A_SUBJECT.sub("", " ".join(telling_words(phrase))).split())
-            for phrase in intent.subjects
+            for phrase in reading.subjects
         ]
-        usual = intent.wants is not Wants.PRESENCE or intent.asks_if_any
-        frames = _FRAMES.get((intent.wants, intent.relation), []) if usual else []
+        frames = _FRAMES.get(form_of(reading.query), []) if len(reading.parts) == 1 else []
         self.original = Wording(said, _roles(said, self._subjects) if frames else None)
         self.frames = frames if self.original.roles else []
         if task == "classification":

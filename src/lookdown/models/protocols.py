@@ -1,6 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from types import MappingProxyType
+from typing import Protocol, TypeVar
 
 from PIL import Image
 
@@ -9,16 +10,7 @@ from lookdown.core.prompts import Prompt, Reply
 
 
 class Model(Protocol):
-    """An image and all its questions in, one reply each out.
-
-    It may also have:
-    - `specialist: bool` (False): it picks among the answers that it was trained on. It gets each question
-      exactly as asked, and its reply is passed on as it is.
-    - `writes: bool` (False): although a specialist, it writes freely, and so can be asked to think again.
-    - `box_scale: str` (""): the scale of the boxes that a specialist writes.
-    - `sure_from: float` (0.7): the confidence below which a specialist's reply is unsure.
-    - `judges_choices_singly: bool` (False): it does better with a yes/no question for each choice.
-    """
+    """An image and all its questions in, one reply each out. It may have any of `ModelTraits` too."""
 
     name: str
     input_side: int
@@ -27,12 +19,21 @@ class Model(Protocol):
     def answer(self, image: Image.Image, prompts: Sequence[Prompt]) -> list[Reply]: ...
 
 
-def is_specialist(model: Model | None) -> bool:
-    return getattr(model, "specialist", False)
+class ModelTraits:
+    """What a model may say of itself, and what holds if it does not. Inherit it to have them type-checked."""
 
-
-def can_write(model: Model) -> bool:
-    return getattr(model, "writes", not is_specialist(model))
+    specialist: bool = False
+    """It was trained on questions like these. It gets each exactly as asked, and its reply is passed on."""
+    writes: bool = False
+    """Although a specialist, it writes freely, and so can be asked to think again."""
+    box_scale: str = ""
+    """Of the boxes that a specialist writes."""
+    box_dialect: str = ""
+    """The notation in which a general model writes boxes."""
+    sure_from: float = 0.7
+    """The confidence below which a specialist's reply is unsure."""
+    judges_choices_singly: bool = False
+    """It does better with a yes/no question for each choice."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,16 +45,7 @@ class TileResult:
 
 
 class Detector(Protocol):
-    """Boxes in one tile.
-
-    It may also have:
-    - `thresholds: Mapping[str, float]`: a counting threshold for each label, in place of `threshold`.
-    - `ground_resolution: float | None`: the metres a pixel at which it wants its tiles.
-    - `multi_scale: bool` (True): it is also shown reduced views, for what is too large for a tile.
-    - `same_object: float` (0.5): the IoU above which two of its boxes are one object.
-    - `unproven: frozenset[str]`: the labels that it failed to find in validation.
-    - `caveat: str`: why every count of it is unsure.
-    """
+    """Boxes in one tile. It may have any of `DetectorTraits` too."""
 
     name: str
     labels: tuple[str, ...] | None
@@ -65,3 +57,46 @@ class Detector(Protocol):
     """It was trained on pictures from the air, so its finding nothing means something."""
 
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult: ...
+
+
+class DetectorTraits:
+    """What a detector may say of itself, and what holds if it does not."""
+
+    thresholds: Mapping[str, float] = MappingProxyType({})
+    """A counting threshold for each label, in place of `threshold`."""
+    ground_resolution: float | None = None
+    """The metres a pixel at which it wants its tiles."""
+    multi_scale: bool = True
+    """It is also shown reduced views, for what is too large for a tile."""
+    same_object: float = 0.5
+    """The IoU above which two of its boxes are one object."""
+    unproven: frozenset[str] = frozenset()
+    """The labels that it failed to find in validation."""
+    caveat: str = ""
+    """Why every count of it is unsure."""
+
+
+_Traits = TypeVar("_Traits", ModelTraits, DetectorTraits)
+
+
+def _filled_in(traits: _Traits, owner: object) -> _Traits:
+    vars(traits).update(
+        {name: getattr(owner, name) for name in type(traits).__annotations__ if hasattr(owner, name)}
+    )
+    return traits
+
+
+def model_traits(model: object) -> ModelTraits:
+    return _filled_in(ModelTraits(), model)
+
+
+def detector_traits(detector: Detector) -> DetectorTraits:
+    return _filled_in(DetectorTraits(), detector)
+
+
+def is_specialist(model: Model | None) -> bool:
+    return model_traits(model).specialist
+
+
+def can_write(model: Model) -> bool:
+    return model_traits(model).writes or not is_specialist(model)

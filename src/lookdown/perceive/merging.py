@@ -5,16 +5,16 @@ one rule removes duplicates, absorbs a fragment into its whole, and joins the pi
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from lookdown.core.boxes import Box, Corners, Detection, areas, corners
+from lookdown.models.protocols import DetectorTraits
 
 Counts = Callable[[Detection], bool]
-SAME_OBJECT = 0.5
 STRICTER = 1.4
 """Boxes under two names, or that one view gave as two, must agree this much better."""
 EDGE = 2
@@ -32,7 +32,7 @@ class View:
 
 
 def merge(
-    views: Sequence[View], region: Box, counts: Counts, same_object: float = SAME_OBJECT
+    views: Sequence[View], region: Box, counts: Counts, same_object: float = DetectorTraits.same_object
 ) -> list[Detection]:
     """Boxes too weak to be counted never change the counted ones."""
     if not any(view.detections for view in views):
@@ -87,12 +87,14 @@ class _Sightings:
         group = [n for n in group if self.counted[n]] or group
         zoom, best = int(self.zooms[group].min()), max(group, key=self.scores.__getitem__)
         if whole := [n for n in group if not self.cut[n]]:
-            box = self.found[min(whole, key=lambda n: (self.zooms[n], -self.scores[n]))].box
+            clearest = self.found[min(whole, key=lambda n: (self.zooms[n], -self.scores[n]))]
+            box, outline = clearest.box, clearest.outline
         else:
             if self.seen_whole_elsewhere[group].all():
                 return None  # a scrap at a seam, where the view that saw the whole spot found nothing
             box = Box(*self.boxes[group, :2].min(0).tolist(), *self.boxes[group, 2:].max(0).tolist())
-        return Detection(box, self.found[best].label, self.found[best].score), zoom
+            outline = ()
+        return replace(self.found[best], box=box, outline=outline), zoom
 
 
 def _without_blurs(objects: Sequence[tuple[Detection, int]], counts: Counts) -> list[Detection]:

@@ -5,10 +5,10 @@ from pathlib import Path
 from PIL import Image
 
 from lookdown.core.boxes import Box
-from lookdown.core.progress import Progress
 from lookdown.imagery import Picture, PictureSource
 from lookdown.models.protocols import Detector
 from lookdown.perceive.thresholds import Thresholds
+from lookdown.perceive.tile_runner import Viewing
 from lookdown.perceive.tiling import Scan, scan
 
 KEPT = 32
@@ -33,21 +33,13 @@ class Scans:
             version = (Path(image).resolve(), stat.st_ino, stat.st_size, stat.st_ctime_ns)
         return self if version == self._version else Scans(version)
 
-    def get(
-        self,
-        picture: Picture,
-        region: Box,
-        detector: Detector,
-        progress: Progress,
-        labels: Iterable[str],
-        min_score: float = 1,
-    ) -> Scan:
+    def get(self, viewing: Viewing, detector: Detector, labels: Iterable[str], min_score: float = 1) -> Scan:
         # A detector with classes of its own finds them all in one scan.
         names, least = detector.labels or tuple(sorted(labels)), min(min_score, Thresholds(detector).floor)
-        made = self._made.get((region, names))
+        made = self._made.get(key := (viewing.region, names))
         if made is None or made[0] is not detector or made[1] > least:
-            made = detector, least, scan(picture, region, detector, names, least, progress)
-            self._made[region, names] = made
+            made = detector, least, scan(viewing, detector, names, least)
+            self._made[key] = made
             if len(self._made) > KEPT:
                 del self._made[next(iter(self._made))]
         return made[2]

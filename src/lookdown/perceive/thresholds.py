@@ -1,5 +1,5 @@
 from lookdown.core.boxes import Detection
-from lookdown.models.protocols import Detector
+from lookdown.models.protocols import Detector, detector_traits
 
 WEAK = 0.45
 """Boxes that score from this share of their threshold are not counted, but cast doubt."""
@@ -7,12 +7,13 @@ WEAK = 0.45
 
 class Thresholds:
     def __init__(self, detector: Detector) -> None:
-        self._usual, self._by_label = detector.threshold, getattr(detector, "thresholds", {})
+        self._usual, self._by_label = detector.threshold, detector_traits(detector).thresholds
         self.floor: float = WEAK * min([self._usual, *self._by_label.values()])
         """Below this a box matters to no answer."""
 
     def counts(self, found: Detection) -> bool:
         return found.score >= self._by_label.get(found.label, self._usual)
 
-    def nearly_counts(self, found: Detection) -> bool:
-        return not self.counts(found) and found.score >= WEAK * self._by_label.get(found.label, self._usual)
+    def matters(self, found: Detection) -> bool:
+        """It counts, or nearly does."""
+        return found.score >= WEAK * self._by_label.get(found.label, self._usual)

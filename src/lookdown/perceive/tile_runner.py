@@ -1,35 +1,31 @@
 """Lets the command that is running take over the tiles of a picture, to save and spread them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
+from lookdown.core.boxes import Box
+from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture
 
-Tile = TypeVar("Tile")
-Result = TypeVar("Result")
-TileWork = Callable[[Picture, Any, Tile], Result]
+TileWork = Callable[[Picture, Any, Any], Any]
 """Gets the picture, a model or detector, and a tile. It is a dataclass, so it can be sent and told apart."""
 TileRunner = Callable[[Picture, Any, TileWork, Sequence[Any], Any], AbstractContextManager[Callable]]
+"""Gets the picture, a model or detector, the work, the tiles and the type of a result. Gives the function
+from a tile to its result, to be called in their order, for as many as are needed."""
 
-_runner: ContextVar[TileRunner | None] = ContextVar("runner", default=None)
 
-
-def tile_results(
-    picture: Picture, looker: Any, work: TileWork[Tile, Result], tiles: Sequence[Tile], kind: type[Result]
-) -> AbstractContextManager[Callable[[Tile], Result]]:
-    """Gives the function from one of `tiles` to its result. Call it in their order, and skip any you like."""
-    if (runner := _runner.get()) and len(tiles) > 1:
-        return runner(picture, looker, work, tiles, kind)
+def run_here(picture: Picture, looker: Any, work: TileWork, *_: Any) -> AbstractContextManager[Callable]:
     return nullcontext(partial(work, picture, looker))
 
 
-@contextmanager
-def tiles_run_by(runner: TileRunner) -> Iterator[None]:
-    token = _runner.set(runner)
-    try:
-        yield
-    finally:
-        _runner.reset(token)
+@dataclass(frozen=True)
+class Viewing:
+    """The part of a picture that is being looked at, and how long work on it is run and reported."""
+
+    picture: Picture
+    region: Box
+    progress: Progress = quiet
+    run_tiles: TileRunner = run_here

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from lookdown.core.boxes import Box, Detection, corners, intersections
-from lookdown.core.progress import Progress
 from lookdown.imagery import Picture
 from lookdown.imagery.picture import Window
-from lookdown.models.protocols import Detector
-from lookdown.perceive.merging import SAME_OBJECT, View, merge
+from lookdown.models.protocols import Detector, detector_traits
+from lookdown.perceive.merging import View, merge
 from lookdown.perceive.thresholds import Thresholds
-from lookdown.perceive.tile_runner import tile_results
+from lookdown.perceive.tile_runner import Viewing
 
 OVERLAP = 0.2
 STRETCH = 1.1
@@ -51,35 +50,29 @@ def _spans(start: float, end: float, side: float, overlap: float) -> list[tuple[
     ]
 
 
-def scan(
-    picture: Picture,
-    region: Box,
-    detector: Detector,
-    labels: Sequence[str],
-    min_score: float,
-    progress: Progress,
-) -> Scan:
+def scan(viewing: Viewing, detector: Detector, labels: Sequence[str], min_score: float) -> Scan:
     """Look at full detail, and then from further off for what is too large for a tile."""
+    picture, region = viewing.picture, viewing.region
     base = _reduction(picture, region, detector)
     spots = _spots(region, detector, base)
     looking = _Looking(tuple(labels), min_score, base)
     seen, finer = _Sight(), corners([])
-    with tile_results(picture, detector, looking, spots, _Sight) as sight_of:
+    with viewing.run_tiles(picture, detector, looking, spots, _Sight) as sight_of:
         for done, (tile, zoom) in enumerate(spots):
             if zoom > spots[max(done - 1, 0)][1]:
                 finer = corners([view.box for view in seen.views if view.zoom == zoom // ZOOM_STEP])
             if zoom == 1 or intersections(corners([tile]), finer).any():  # else all of it was blank
                 seen.add(sight_of((tile, zoom)))
-            progress("Scanning", done + 1, len(spots))
+            viewing.progress("Scanning", done + 1, len(spots))
     if not seen.saw_data:
         picture.require_data(region)
-    same_object = getattr(detector, "same_object", SAME_OBJECT)
+    same_object = detector_traits(detector).same_object
     return Scan(merge(seen.views, region, Thresholds(detector).counts, same_object), seen.lower_bound)
 
 
 def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:
     spots = []
-    for zoom in ZOOMS if getattr(detector, "multi_scale", True) else ZOOMS[:1]:
+    for zoom in ZOOMS if detector_traits(detector).multi_scale else ZOOMS[:1]:
         side = detector.tile_side * base * zoom
         grid = tiles(region, side, side * OVERLAP)
         spots += [(tile, zoom) for tile in grid]
@@ -90,7 +83,7 @@ def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:
 
 def _reduction(picture: Picture, region: Box, detector: Detector) -> float:
     """How many of the picture's pixels make one of the size that the detector was trained at."""
-    wanted = getattr(detector, "ground_resolution", None)
+    wanted = detector_traits(detector).ground_resolution
     if not wanted or not picture.georeference:
         return 1
     ratio = wanted / max(picture.georeference.resolution(*region.centre))
@@ -152,4 +145,5 @@ def _place(found: Detection, window: Window, tile: Box) -> Detection | None:
     placed = Box(
         tile.x1 + box.x1 * across, tile.y1 + box.y1 * down, tile.x1 + box.x2 * across, tile.y1 + box.y2 * down
     )
-    return Detection(placed, found.label, found.score)
+    outline = tuple((tile.x1 + x * across, tile.y1 + y * down) for x, y in found.outline)
+    return replace(found, box=placed, outline=outline)

@@ -1,8 +1,10 @@
-from lookdown.answer.intents import Wants, intent_of
-from lookdown.answer.subjects import Vocabulary
+from lookdown.answer.measuring.filtering import CENTRE, part_towards
 from lookdown.core.answers import Answer
 from lookdown.core.boxes import Box
-from lookdown.language.categories import Categories
+from lookdown.core.filters import PICTURE_SIDES, Within, all_of, conjuncts
+from lookdown.core.queries import Count, Locate
+from lookdown.language.reading import read
+from lookdown.language.writing import things_in_words
 from lookdown.web.schemas import Counted
 
 
@@ -11,14 +13,14 @@ def what_was_counted(answer: Answer, region: Box) -> Counted | None:
 
     The label keeps the question's conditions: a detector must not learn that only red cars are cars.
     """
-    intent = intent_of(answer.question)
-    if answer.error or not (answer.counted or intent.wants is Wants.PLACES) or not intent.subjects:
+    (query, _), *others = read(answer.reading or answer.question).parts
+    if answer.error or others or not isinstance(query, Count | Locate):
         return None
-    if (subject := Vocabulary(None, Categories()).subject(intent.subjects[0])) is None:
-        return None
-    kinds = (" ".join(filter(None, (kind.extreme, kind.colour, kind.name))) for kind in subject.kinds)
-    label = " ".join([" or ".join(kinds), *subject.unhandled])
-    x1, y1, x2, y2 = subject.part or (0, 0, 1, 1)
-    left, right = (region.x1 + share * region.width for share in (x1, x2))
-    top, bottom = (region.y1 + share * region.height for share in (y1, y2))
-    return Counted(label=label[:200], region=[left, top, right, bottom])
+    parts = {Within(side): part_towards(*steps) for side, steps in PICTURE_SIDES.items()} | {
+        Within("centre"): CENTRE
+    }
+    place = next((one for one in conjuncts(query.of) if isinstance(one, Within) and one in parts), None)
+    label = things_in_words(all_of(one for one in conjuncts(query.of) if one != place), "bare")
+    return Counted(
+        label=label.removeprefix("the ")[:200], region=[*(region.part(parts[place]) if place else region)]
+    )

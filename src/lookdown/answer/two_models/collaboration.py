@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from lookdown.answer.intents import intent_of
 from lookdown.answer.prompting import CLOSE_CALL, ask_model, choices_of
 from lookdown.answer.verdicts import SURE, Verdict
 from lookdown.core.answers import Ask, Opinion
-from lookdown.core.boxes import Box
-from lookdown.core.progress import Progress
 from lookdown.core.prompts import Prompt
-from lookdown.imagery import Picture
+from lookdown.core.queries import kind_of
+from lookdown.language.reading import read
 from lookdown.language.replies import spelling
 from lookdown.models.protocols import Model, can_write
+from lookdown.perceive.tile_runner import Viewing
 
 if TYPE_CHECKING:
     from lookdown.answer.two_models.weighing import Weighing
@@ -39,19 +38,13 @@ class Policy:
 
 
 def collaborate(
-    model: Model,
-    partner: Model,
-    policy: Policy,
-    picture: Picture,
-    region: Box,
-    asks: Sequence[Ask],
-    progress: Progress,
+    model: Model, partner: Model, policy: Policy, viewing: Viewing, asks: Sequence[Ask]
 ) -> list[Verdict]:
     # Two descriptions never match word for word, so only short answers are compared.
     shared = [n for n, ask in enumerate(asks) if not ask.max_tokens and not _WANTS_PROSE.search(ask.text)]
-    verdicts = ask_model(model, picture, region, asks, progress, dict.fromkeys(shared, SHORT))
+    verdicts = ask_model(model, viewing, asks, dict.fromkeys(shared, SHORT))
     second = [replace(asks[n], on_text=None) for n in shared]
-    others = ask_model(partner, picture, region, second, progress, dict.fromkeys(range(len(second)), SHORT))
+    others = ask_model(partner, viewing, second, dict.fromkeys(range(len(second)), SHORT))
     disputed: dict[int, Prompt] = {}
     for n, other in zip(shared, others, strict=True):
         own = verdicts[n]
@@ -70,7 +63,8 @@ def collaborate(
                 disputed[n] = second_prompt(asks[n], own.text, other.text)
         opinions = tuple(Opinion(verdict.model, verdict.text, verdict.confidence) for verdict in (own, other))
         verdicts[n] = replace(verdicts[n], opinions=opinions)
-    replies = model.answer(picture.view(region, model.input_side), [*disputed.values()]) if disputed else []
+    view = viewing.picture.view(viewing.region, model.input_side)
+    replies = model.answer(view, [*disputed.values()]) if disputed else []
     for n, reply in zip(disputed, replies, strict=True):
         if not reply.error:
             given = (opinion.answer for opinion in verdicts[n].opinions)
@@ -113,6 +107,6 @@ def _weighed(weighing: "Weighing", ask: Ask, both: tuple[Verdict, Verdict], agre
     from lookdown.answer.two_models.weighing import Pair  # SciPy is slow to import
 
     confidences = both[0].confidence or 0, both[1].confidence or 0
-    (whose,), (chance,) = weighing.choose([Pair(intent_of(ask.text).wants, confidences, agree)])
+    (whose,), (chance,) = weighing.choose([Pair(kind_of(read(ask.text).query), confidences, agree)])
     doubts = (CLOSE_CALL,) if chance < weighing.sure_from else ()
     return replace(both[whose], confidence=float(chance), doubts=doubts)

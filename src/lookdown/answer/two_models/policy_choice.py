@@ -7,14 +7,15 @@ from pathlib import Path
 
 import msgspec
 
-from lookdown.answer.intents import intent_of
 from lookdown.answer.two_models import weighing
 from lookdown.answer.two_models.collaboration import Policy, second_prompt
 from lookdown.core.answers import Ask
 from lookdown.core.errors import LookdownError, PictureError
 from lookdown.core.files import read_bytes, read_text, write_text
 from lookdown.core.progress import Progress
+from lookdown.core.queries import kind_of
 from lookdown.imagery import open_picture
+from lookdown.language.reading import read
 from lookdown.language.replies import spelling
 from lookdown.models.protocols import Model, can_write, is_specialist
 from lookdown.store.resume import cache_folder, digest
@@ -80,7 +81,7 @@ def _pair(both: _Both) -> weighing.Pair:
         (first.confidence, second.confidence),
         spelling(first.answer) == spelling(second.answer),
     )
-    kind = intent_of(first.question).wants
+    kind = kind_of(read(first.question).query)
     return weighing.Pair(kind, confidences, agree, (first.right, second.right), Path(first.image).name)
 
 

@@ -9,11 +9,10 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from lookdown.answer.calibration import sure_from
-from lookdown.answer.intents import Wants
+from lookdown.core.queries import KINDS
 
 Floats = NDArray[np.float64]
 
-_KINDS = list(Wants)
 _FOLDS = 5
 # Weights of an offset and of the two log-odds. With no data, the log-odds are simply averaged.
 _IF_THEY_AGREE, _FOR_THE_FIRST, _FOR_THE_SECOND = (0, 0.5, 0.5), (0, 0.5, -0.5), (0, -0.5, 0.5)
@@ -26,7 +25,7 @@ _PULL_OF_A_KIND = 5
 class Pair:
     """What two models said to one question."""
 
-    kind: Wants
+    kind: str
     confidences: tuple[float, float]
     agree: bool
     right: tuple[bool, bool] = (False, False)
@@ -90,8 +89,8 @@ def _weights(pairs: Sequence[Pair], pull: float) -> Floats:
 def _regression(pairs: Sequence[Pair], whose: int, usual: Sequence[float], strength: float) -> Floats:
     """Logistic, with weights for all questions that are drawn to `usual`, and each kind's drawn to those."""
     features, right = _features(pairs), np.array([pair.right[whose] for pair in pairs], float)
-    start = np.concatenate([usual, np.zeros(3 * len(_KINDS))])
-    pull = strength * np.repeat([1, *[_PULL_OF_A_KIND] * len(_KINDS)], 3)
+    start = np.concatenate([usual, np.zeros(3 * len(KINDS))])
+    pull = strength * np.repeat([1, *[_PULL_OF_A_KIND] * len(KINDS)], 3)
 
     def cost(weights: Floats) -> tuple[float, Floats]:
         odds, drift = features @ weights, weights - start
@@ -104,5 +103,5 @@ def _regression(pairs: Sequence[Pair], whose: int, usual: Sequence[float], stren
 def _features(pairs: Sequence[Pair]) -> Floats:
     odds = logit(np.array([pair.confidences for pair in pairs]).reshape(-1, 2).clip(1e-3, 1 - 1e-3))
     own = np.column_stack([np.ones(len(pairs)), odds])
-    kinds = np.eye(len(_KINDS))[[_KINDS.index(pair.kind) for pair in pairs]]
-    return np.column_stack([own, *(own * kinds[:, [n]] for n in range(len(_KINDS)))])
+    kinds = np.eye(len(KINDS))[[KINDS.index(pair.kind) for pair in pairs]]
+    return np.column_stack([own, *(own * kinds[:, [n]] for n in range(len(KINDS)))])

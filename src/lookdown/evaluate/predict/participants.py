@@ -13,7 +13,7 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.files import read_text
 from lookdown.evaluate.dialects import dialect_named
 from lookdown.models.loading import DEFAULT_DETECTOR, DEFAULT_MODEL, is_url
-from lookdown.models.protocols import Detector, Model
+from lookdown.models.protocols import Detector, Model, model_traits
 
 Regions = Literal["text", "crop"]
 
@@ -68,6 +68,11 @@ class Participants:
         return " + ".join(names) + (", blind" if self.blind else "")
 
     @property
+    def as_asked(self) -> bool:
+        """A model that was named gets each question word for word, so that its score is its own."""
+        return not self.facts
+
+    @property
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("blind", "facts", "regions", "dialect", "policy")}
 
@@ -85,7 +90,7 @@ class Participants:
 
     def declared_dialect(self) -> str:
         """Empty if nothing declares one. Call it once the model is loaded, so that its files are on disk."""
-        declared = self.dialect or getattr(self.model, "box_dialect", "")
+        declared = self.dialect or model_traits(self.model).box_dialect
         if not declared and isinstance(self.model, str):
             config = _model_file(self.model, "config.json")
             tuned = config["model"].get("box_scale") if "lookdown_recipe" in config else None

@@ -3,15 +3,16 @@
 import re
 from dataclasses import dataclass
 
-from lookdown.answer.intents import Wants, intent_of
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Box
 from lookdown.core.notation import BOX_PATTERN, read_boxes
+from lookdown.core.queries import Count
 from lookdown.core.questions import Question
 from lookdown.datasets.tasks import TASKS, ReplyKind
 from lookdown.evaluate.dialects import Size, dialect_named
 from lookdown.language.choices import choices_in
 from lookdown.language.nouns import plural
+from lookdown.language.reading import read
 
 _IN_A_PHRASE = "Answer the question using a single word or phrase."  # as in the papers
 _MAX_TOKENS = {"caption": 48, "detailed_caption": 256, "region_caption": 48, "detection": 1024}
@@ -54,10 +55,10 @@ class Phrasing:
 
     def _short(self, text: str, question: Question, region: Box | None) -> Ask:
         choices = question.choices or (choices_in(question.plain) if self.instructed else ())
-        wants = intent_of(text).wants
-        if self.routed and question.task == "count" and question.category and wants is not Wants.COUNT:
+        is_a_count = (self.routed or self.instructed) and isinstance(read(text).query, Count)
+        if self.routed and question.task == "count" and question.category and not is_a_count:
             text = f"How many {plural(question.category)} are there?"
-        elif self.instructed and not choices and wants is not Wants.COUNT and "answer" not in text.lower():
+        elif self.instructed and not choices and not is_a_count and "answer" not in text.lower():
             text = f"{text} {_IN_A_PHRASE}"
         return Ask(text, choices, region)
 
@@ -72,9 +73,3 @@ class Phrasing:
         if name == "pixels":  # the model may be shown a smaller picture
             return f"The image is {question.width} x {question.height} pixels. {dialect_named(name).request}"
         return dialect_named(name).request if name else ""
-
-
-def as_search(question: Question) -> str:
-    """A grounding question as a person would put it, without a lead-in such as 'Give the box of:'."""
-    _, colon, expression = question.plain.partition(": ")
-    return f"Where is {expression}" if colon else question.plain

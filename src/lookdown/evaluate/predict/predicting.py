@@ -11,23 +11,23 @@ from pathlib import Path
 from PIL import Image
 
 from lookdown.answer.engine import Lookdown
-from lookdown.answer.evidence import subjects_of
-from lookdown.answer.intents import Wants, intent_of
-from lookdown.answer.subjects import Vocabulary
 from lookdown.cluster import Cluster
 from lookdown.core.answers import Answer, Ask
 from lookdown.core.boxes import Box, Detection, corners, in_ignored
 from lookdown.core.errors import LookdownError, first_line
+from lookdown.core.filters import kinds_in
 from lookdown.core.progress import Progress
+from lookdown.core.queries import Locate
 from lookdown.core.questions import NO_BOXES, Question
 from lookdown.datasets.load import QuestionSet
 from lookdown.datasets.tasks import BOX_KINDS, TASKS
 from lookdown.evaluate.dialects import Size
 from lookdown.evaluate.predict.participants import Participants
-from lookdown.evaluate.predict.phrasing import Phrasing, as_search
+from lookdown.evaluate.predict.phrasing import Phrasing
 from lookdown.evaluate.predictions import FoundBox, Prediction
 from lookdown.evaluate.score.question_sample import QuestionSample, rows_by
 from lookdown.imagery import PictureSource, picture_size
+from lookdown.language.reading import read
 from lookdown.models.general.remote import RemoteModel, ServerError
 from lookdown.models.protocols import is_specialist
 from lookdown.perceive.thresholds import Thresholds
@@ -113,12 +113,13 @@ class _Predictor:
             partner=participants.partner,
             policy=participants.policy,
             facts=participants.facts,
+            as_asked=participants.as_asked,
             categories=data.categories,
         )
         # Loaded now, so that a wrong name stops the run and loading is not timed.
         self._model, self._detector, partner = self._engine.model, self._engine.detector, self._engine.partner
         self._model_is_alone = not (self._detector or partner)
-        self._vocabulary = self._detector and Vocabulary(self._detector.labels, data.categories)
+        self._labels = self._engine.labels
         self._phrasing = Phrasing(
             participants.declared_dialect(),
             crop=participants.regions == "crop",
@@ -172,15 +173,15 @@ class _Predictor:
 
     def _goes_to_detector(self, question: Question) -> bool:
         plain_class = question.task == "detection" and question.type != "referring" and question.category
-        return bool(plain_class) and self._engine.knows(question.category)
+        return bool(plain_class and self._labels.named(question.category))
 
     def _detect(self, picture: PictureSource, questions: list[Question]) -> Iterator[Prediction]:
-        if not (questions and self._detector and self._vocabulary):
+        if not (questions and self._detector):
             return
         counts = Thresholds(self._detector).counts
         findings = self._engine.detect(picture, [question.category for question in questions], MIN_SCORE)
         for question in questions:
-            labels = self._vocabulary.labels_for(question.category)
+            labels = self._labels.named(question.category)
             boxes = [found for found in findings.boxes if found.label in labels]
             count = sum(map(counts, boxes))
             yield Prediction(
@@ -191,20 +192,17 @@ class _Predictor:
             )
 
     def _ask(self, question: Question, shown: Size | None) -> Ask:
-        if self._vocabulary and TASKS[question.task].reply in BOX_KINDS:
-            search = as_search(question)
-            intent = intent_of(search)
-            if intent.wants is Wants.PLACES and subjects_of(
-                intent, self._vocabulary, self._model is not None
-            ):
-                return Ask(search)
+        if self._detector and TASKS[question.task].reply in BOX_KINDS:
+            query = read(question.plain, tuple(self._detector.labels or ())).query
+            if isinstance(query, Locate) and all(self._labels.meaning(n).labels for n in kinds_in(query.of)):
+                return Ask(question.plain)
         ask = self._phrasing.ask(question, shown)
         return replace(ask, task=question.task, region=None if self._blind else ask.region)
 
     def _prediction(self, question: Question, answer: Answer, shown: Size | None) -> Prediction:
         raw = answer.answer if answer.raw is None else answer.raw
         if answer.error and not raw:
-            return Prediction(question.question_id, "", error=answer.error)
+            return Prediction(question.question_id, "", error=answer.error, needs_a_model=self._model is None)
         # A reply outside the choices is no failure: the matching rule may still accept it.
         text, boxes = raw if answer.error else answer.answer, list(answer.boxes)
         if answer.counted and boxes and question.ignored:

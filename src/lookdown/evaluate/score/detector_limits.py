@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from lookdown.answer.intents import Wants, intent_of
+from lookdown.core.queries import kind_of
 from lookdown.core.questions import Question
 from lookdown.evaluate.predictions import Prediction
+from lookdown.language.reading import read
 
-_NEEDS_A_MODEL = "only a general model could answer this"
 _DETECTORS_TASKS = ("count", "detection", "grounding")
 
 
@@ -17,9 +17,9 @@ def beyond_a_detector(questions: Sequence[Question], predictions: Sequence[Predi
     """One about a class that this detector lacks is not among them, since another could answer it."""
     return np.array(
         [
-            prediction.error == _NEEDS_A_MODEL
+            prediction.needs_a_model
             and question.task not in _DETECTORS_TASKS
-            and intent_of(question.plain).wants is Wants.OTHER
+            and kind_of(read(question.plain).query) == "other"
             for question, prediction in zip(questions, predictions, strict=True)
         ],
         dtype=np.bool_,

@@ -21,7 +21,7 @@ from transformers import AutoModel
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.imagery import Picture
-from lookdown.models.protocols import TileResult
+from lookdown.models.protocols import DetectorTraits, TileResult
 from lookdown.models.runtime import kernels
 from lookdown.models.runtime.batch_halving import needing_memory
 from lookdown.models.runtime.hardware import choose_hardware
@@ -64,7 +64,7 @@ def _encoder(name: str) -> PatchEncoder:
     return PatchEncoder(name)
 
 
-class ExampleDetector:
+class ExampleDetector(DetectorTraits):
     labels: tuple[str, ...] | None = None
     threshold, aerial, multi_scale = 0.5, True, False
     same_object = 0.25

@@ -17,7 +17,7 @@ from torchvision.ops import batched_nms
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.models import folders
-from lookdown.models.protocols import TileResult
+from lookdown.models.protocols import DetectorTraits, TileResult
 from lookdown.models.runtime.batch_halving import needing_memory
 from lookdown.models.runtime.hardware import Hardware
 from lookdown.models.runtime.mixed_precision import mixed_precision
@@ -108,9 +108,8 @@ def cell_centres(rows: int, columns: int) -> Tensor:
     return (torch.stack(grid, dim=-1) + 0.5) * STRIDE
 
 
-class SmallDetector:
+class SmallDetector(DetectorTraits):
     aerial = True
-    unproven: frozenset[str] = frozenset()
 
     def __init__(self, name: str, config: DetectorConfig, network: CentreNetwork, hardware: Hardware) -> None:
         self.name, self._config, self._network, self._hardware = name, config, network, hardware

@@ -27,8 +27,8 @@ class FixedClassDetector:
         self.name, self._model, self._processor = name, model.to(hardware.device), processor
         self._names = {n: label for n, label in model.config.id2label.items() if label != "N/A"}
         self.labels: tuple[str, ...] | None = tuple(dict.fromkeys(self._names.values()))
-        # COCO's and Objects365's classes give away ground-level training; others mean it was tuned.
-        self.aerial = "toothbrush" not in map(str.lower, self._names.values())
+        # Its classes do not tell: street scenes have cars too.
+        self.aerial = getattr(model.config, "aerial", False) is True
         self.threshold = 0.7 if model.config.model_type in _SOFTMAX_FAMILIES else 0.4
         self._fixed_side = processor.size.get("height")
         self.tile_side = self._fixed_side or TILE_SIDE

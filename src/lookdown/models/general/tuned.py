@@ -16,6 +16,7 @@ from lookdown.language.keywords import telling_words
 from lookdown.models import folders
 from lookdown.models.general.image_text import GeneralModel
 from lookdown.models.general.lora import Learnt, TunedConfig, TunedNetwork
+from lookdown.models.protocols import ModelTraits
 from lookdown.models.runtime.hardware import Hardware
 from lookdown.models.specialists.classifier import new_words
 
@@ -45,7 +46,7 @@ def load_network(folder: Path, hardware: Hardware) -> tuple[TunedConfig, TunedNe
     return config, network
 
 
-class TunedModel:
+class TunedModel(ModelTraits):
     specialist = writes = True
 
     def __init__(

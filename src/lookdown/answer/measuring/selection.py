@@ -1,0 +1,147 @@
+"""The things that a filter picks, and how far they can be trusted. Confidence is worked out here, once."""
+
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from lookdown.answer import levels
+from lookdown.answer.measuring.filtering import Filtering, Match
+from lookdown.answer.measuring.sources import Sources
+from lookdown.answer.verdicts import SURE, CannotTell, Verdict
+from lookdown.core.boxes import Detection
+from lookdown.core.filters import ANYTHING, Class, Filter, kinds_in
+from lookdown.core.layers import Layer
+from lookdown.core.queries import walk
+from lookdown.language.nouns import plural
+from lookdown.perceive.second_opinion import SecondOpinion
+
+NOT_FROM_ABOVE = (
+    "This detector is not known to have learnt from above, where such detectors miss or misname much."
+)
+ADVICE = (
+    "Mark a few examples with --like, or name a detector that was trained on such pictures with --detector."
+)
+
+
+def names_in(*nodes: object) -> list[str]:
+    return list(dict.fromkeys(one.name for one in walk(nodes) if isinstance(one, Class)))
+
+
+def can_find(sources: Sources, things: Filter) -> bool:
+    if sources.by_example and len(names_in(things)) > 1:  # the examples are of one kind of thing
+        return False
+    return bool(kinds_in(things)) and all(sources.labels.meaning(name).labels for name in kinds_in(things))
+
+
+def tally(layer: Layer, match: Match, model: str) -> Verdict:
+    """By the detector's own scores alone."""
+    low, count, high = map(layer.count, match)
+    boxes = tuple(layer.found[layer.once_each(match.likely)])
+    others = layer.scores[match.possibly & ~match.likely]
+    if count:
+        confidence = count / (count + others.sum()) * fmean(found.score for found in boxes)
+    else:
+        confidence = 1 - others.max(initial=0.05)
+    faint = layer.count(match.possibly & ~layer.counted)
+    weak = layer.count(match.likely & (layer.scores < SURE))
+    unclear = layer.count(match.possibly & ~match.surely & layer.counted & (layer.scores >= SURE))
+    reasons = {f"Too faint to count: {faint} more.": faint, f"Counted, but with a low score: {weak}.": weak}
+    reasons[f"Of {unclear}, it could not be told for sure whether they fit the question."] = unclear
+    spread = tuple(reason for reason, number in reasons.items() if number)
+    dense = ("The objects lie too densely for the detector to box them all.",) * layer.lower_bound
+    confidence = float(min(confidence, 0.65) if spread else confidence)
+    return Verdict(
+        str(count),
+        confidence,
+        model,
+        dense,
+        (),
+        boxes,
+        layer.lower_bound,
+        value=count,
+        range=(low, high),
+        spread=spread,
+    )
+
+
+def weakened(verdict: Verdict, *doubts: str) -> Verdict:
+    confidence = verdict.confidence and min(verdict.confidence / 2, 0.45) if doubts else verdict.confidence
+    return replace(verdict.doubted(*doubts), confidence=confidence)
+
+
+@dataclass
+class Selection:
+    sources: Sources
+    filtering: Filtering
+    match: Match
+    names: list[str]
+
+    @classmethod
+    def of(cls, sources: Sources, things: Filter, *also: Filter) -> "Selection":
+        """`also` will be tested on the same layer."""
+        if not can_find(sources, things):
+            unknown = [name for name in kinds_in(things) if not sources.labels.meaning(name).labels]
+            lacks = f"No detector at hand finds {' or '.join(map(plural, unknown))}."
+            raise CannotTell(
+                f"{lacks} {ADVICE}" if unknown else "The examples are of one kind of thing only."
+            )
+        names = [name for name in names_in(things, *also) if sources.labels.meaning(name).labels]
+        filtering = sources.filtering(names[:1] if sources.by_example else names)
+        return cls(sources, filtering, filtering.select(things), names)
+
+    @property
+    def checker(self) -> SecondOpinion | None:
+        """The general model, where the detector needs checking."""
+        assert self.sources.detector
+        return None if self.sources.detector.aerial else self.sources.second_opinion
+
+    def as_found(self, match: Match | None = None) -> Verdict:
+        """With the doubts about the boxes being right, but not those about their being all."""
+        filtering, detector = self.filtering, self.sources.detector
+        assert detector
+        doubts = [*filtering.doubts, *(doubt for each in filtering.layer.doubts.values() for doubt in each)]
+        if filtering.not_applied:
+            words = ", ".join(f"'{words}'" for words in dict.fromkeys(filtering.not_applied))
+            doubts.insert(0, f"Not applied: {words}.")
+        if ANYTHING.name in self.names and detector.labels:
+            doubts.append("Only the classes that the detector knows were looked for.")
+        if not (detector.aerial or self.checker):
+            doubts.append(NOT_FROM_ABOVE)
+        return weakened(tally(filtering.layer, match or self.match, detector.name), *doubts)
+
+    def counted(self, match: Match | None = None) -> Verdict:
+        match, layer = match or self.match, self.filtering.layer
+        if not (checker := self.checker):
+            return self.as_found(match)
+        doubts = []
+        for name in self.names:
+            own = np.isin(layer.labels, [*self.sources.labels.meaning(name).labels])
+            if doubt := self._check(checker, name, [*layer.found[own & layer.counted]]):
+                doubts += [doubt, ADVICE]
+            else:  # so what nearly counted is something else, and what barely did is real
+                real = own & layer.counted & (layer.scores < SURE)
+                match = Match(
+                    match.surely | (real & match.likely),
+                    match.likely,
+                    match.possibly & (layer.counted | ~own),
+                )
+        return weakened(self.as_found(match), *doubts)
+
+    def still_seen(self, checker: SecondOpinion, name: str) -> Detection:
+        layer = self.filtering.layer
+        counted = np.isin(layer.labels, [*self.sources.labels.meaning(name).labels]) & layer.counted
+        return checker.look_for_more(name, tuple(layer.found[counted]), tuple(layer.found[~counted]))
+
+    def _check(self, checker: SecondOpinion, name: str, boxes: list[Detection]) -> str | None:
+        """Why the boxes may not be all of this name's things, or not only those."""
+        if name == ANYTHING.name:
+            return NOT_FROM_ABOVE
+        chance = self.still_seen(checker, name).score
+        if chance > 0.5:
+            return f"The general model sees {plural(name)} that have no box."
+        if chance > levels.sure_no(checker.model, self.sources.viewing):
+            return f"Both models can overlook {plural(name)} in a picture like this one."
+        if boxes and checker.chance_real(min(boxes, key=lambda one: one.score), name) < levels.CONFIRMS_A_BOX:
+            return f"The general model does not take all of the boxes for {plural(name)}."
+        return None

@@ -1,0 +1,69 @@
+"""What the questions about one region can draw on. All of it is worked out on first use, and shared."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lookdown.answer.loaded_models import LoadedModels
+from lookdown.answer.measuring.filtering import Filtering
+from lookdown.answer.verdicts import Verdict
+from lookdown.core.answers import Ask
+from lookdown.core.boxes import Detection
+from lookdown.imagery.scene import Frame, Scene
+from lookdown.language.categories import Categories
+from lookdown.language.labels import Labels
+from lookdown.models.protocols import Detector
+from lookdown.perceive.detected_layer import detected_layer
+from lookdown.perceive.scan_cache import Scans
+from lookdown.perceive.second_opinion import SecondOpinion
+from lookdown.perceive.tile_runner import Viewing
+
+
+class Waiting(Exception):
+    """A query needs a model's answer. It is run again when those of all the questions have come."""
+
+
+@dataclass
+class Sources:
+    viewing: Viewing
+    models: LoadedModels
+    by_example: Detector | None
+    categories: Categories
+    scans: Scans
+    answered: dict[Ask, Verdict] = field(default_factory=dict)
+    wanted: dict[Ask, None] = field(default_factory=dict)
+
+    @cached_property
+    def scene(self) -> Scene:
+        return Scene([Frame(self.viewing.picture, self.viewing.region)])
+
+    @cached_property
+    def detector(self) -> Detector | None:
+        return self.by_example or self.models.detector_for_questions
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.detector.labels if self.detector else (), self.categories)
+
+    @cached_property
+    def second_opinion(self) -> SecondOpinion | None:
+        model = self.models.general()
+        return None if model is None else SecondOpinion(model, self.viewing)
+
+    def opinions(self, *asks: Ask) -> list[Verdict]:
+        if missing := [ask for ask in asks if ask not in self.answered]:
+            self.wanted |= dict.fromkeys(missing)
+            raise Waiting
+        return [self.answered[ask] for ask in asks]
+
+    def filtering(self, names: Iterable[str]) -> Filtering:
+        """Over a layer of the things with these names."""
+        assert self.detector
+        labels = frozenset().union(*(self.labels.meaning(name).labels for name in names))
+        layer = detected_layer(
+            self.scans.get(self.viewing, self.detector, labels), self.viewing, self.detector, labels
+        )
+        return Filtering(layer, self.scene, self.labels, self._colours if self.models.has_general else None)
+
+    def _colours(self, things: list[Detection]) -> list[dict[str, float]]:
+        return self.second_opinion.colours(things) if self.second_opinion else [{} for _ in things]

@@ -1,0 +1,165 @@
+"""Decides for each question about one region what is measured and what a model is asked, and runs it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from lookdown.answer.measuring.evaluator import evaluate
+from lookdown.answer.measuring.logic import together
+from lookdown.answer.measuring.selection import can_find, names_in
+from lookdown.answer.measuring.sources import Sources, Waiting
+from lookdown.answer.prompting import ask_model
+from lookdown.answer.two_models.collaboration import collaborate
+from lookdown.answer.verdicts import Verdict
+from lookdown.core.answers import Ask
+from lookdown.core.boxes import Box
+from lookdown.core.filters import ANYTHING, Within, conjuncts, kinds_in
+from lookdown.core.queries import (
+    Breakdown,
+    Choose,
+    Count,
+    Describe,
+    Fact,
+    Judge,
+    Query,
+    Untellable,
+    Which,
+    is_yes_or_no,
+    things_in,
+    walk,
+)  # fmt: skip
+from lookdown.language.choices import YES_NO
+from lookdown.language.reading import Part, Reading, read
+from lookdown.language.writing import things_in_words, write
+
+
+@dataclass
+class Planner:
+    sources: Sources
+    use_facts: bool
+    as_asked: bool
+    """What cannot be measured goes to the model word for word, whatever it asks."""
+
+    def answer(self, asks: Sequence[Ask]) -> dict[Ask, Verdict]:
+        verdicts: dict[Ask, Verdict] = {}
+        while waiting := [ask for ask in asks if ask not in verdicts]:
+            for ask in waiting:
+                with suppress(Waiting):
+                    verdicts[ask] = self._answer(ask)
+            self._ask_the_models()
+        return verdicts
+
+    def _answer(self, ask: Ask) -> Verdict:
+        if self.as_asked and not (self.use_facts or self.sources.detector):
+            return self._word_for_word(ask)
+        reading = self._read(ask)
+        queries = [part.query for part in reading.parts]
+        if self._is_for_the_model(ask, reading):
+            return self._word_for_word(ask)
+        verdicts = []
+        for part in reading.parts:
+            with suppress(Waiting):
+                verdicts.append(self._part(part))
+        if len(verdicts) < len(queries):
+            raise Waiting
+        verdict = (
+            verdicts[0]
+            if len(verdicts) == 1
+            else together(verdicts, "; ".join(map(_named, queries, verdicts)))
+        )
+        unread = [f"'{words}'" for words in reading.left_over if f"'{words}" not in " ".join(verdict.doubts)]
+        slips = [f"'{typed}' as '{meant}'" for typed, meant in reading.corrected]
+        verdict = verdict.doubted(*reading.doubts, *[f"Not understood: {', '.join(unread)}."] * bool(unread))
+        remarks = (*verdict.remarks, *[f"Read {', '.join(slips)}."] * bool(slips))
+        return replace(verdict, remarks=remarks, reading=" ".join(map(write, queries)))
+
+    def _read(self, ask: Ask) -> Reading:
+        """A detector is loaded only for a question about things, and then its labels are names too."""
+        after = ask.history[-1][0] if ask.history else ""
+        reading = read(ask.text, after=after)
+        if names_in(reading.parts) and (detector := self.sources.detector) and detector.labels:
+            return read(ask.text, tuple(detector.labels), after)
+        return reading
+
+    def _is_for_the_model(self, ask: Ask, reading: Reading) -> bool:
+        query, models = reading.query, self.sources.models
+        if ask.choices:
+            names = YES_NO if is_yes_or_no(query) else query.names if isinstance(query, Which) else ()
+            if len(reading.parts) > 1 or set(ask.choices) != set(names):
+                return True
+        if len(reading.parts) == 1 and isinstance(query, Judge | Choose | Describe):
+            return True
+        nodes = list(walk(reading.parts))
+        if not self.use_facts and any(isinstance(one, Fact) for one in nodes):
+            return True
+        measurable = all(can_find(self.sources, things) for things in things_in(reading.parts))
+        if measurable and not any(isinstance(one, Judge | Choose | Describe | Untellable) for one in nodes):
+            is_vague = (is_yes_or_no(query) and bool(reading.left_over)) or ANYTHING.name in names_in(query)
+            return is_vague and models.has_model and (self.as_asked or models.has_specialist)
+        return models.has_model and bool(ask.max_tokens or self.as_asked or models.has_specialist)
+
+    def _part(self, part: Part) -> Verdict:
+        query = part.query
+        if self.sources.models.has_model and self._is_judged_by_eye(query):
+            boxes = (
+                one.place for one in walk(query) if isinstance(one, Within) and isinstance(one.place, Box)
+            )
+            if isinstance(query, Breakdown) and (box := next(boxes, None)):
+                return self.sources.opinions(
+                    Ask(write(Breakdown(conjuncts(query.of)[0], query.by)), region=box)
+                )[0]
+            return self.sources.opinions(Ask(part.text))[0]
+        return evaluate(query, self.sources)
+
+    def _is_judged_by_eye(self, query: Query) -> bool:
+        """A name or a colour that no detector's boxes can give. Numbers and places are never among these."""
+        if isinstance(query, Which) and query.pick == "true":
+            return not all(can_find(self.sources, things) for things in things_in(query))
+        if not isinstance(query, Breakdown) or query.show == "number":
+            return False
+        labels = [self.sources.labels.meaning(name).labels for name in kinds_in(query.of)]
+        if query.by == "class" and sum(map(len, labels)) < 2:  # 'what kind of car is it'
+            return True
+        is_open = kinds_in(query.of) == [ANYTHING.name] and not (
+            self.sources.detector and self.sources.detector.aerial
+        )
+        return is_open or not can_find(self.sources, query.of)
+
+    def _word_for_word(self, ask: Ask) -> Verdict:
+        return self.sources.opinions(replace(ask, region=None))[0]
+
+    def _ask_the_models(self) -> None:
+        sources, by_region = self.sources, defaultdict[Box | None, list[Ask]](list)
+        for ask in sources.wanted:
+            by_region[ask.region].append(ask)
+        sources.wanted.clear()
+        for region, asks in by_region.items():
+            viewing = (
+                replace(sources.viewing, region=sources.viewing.picture.clip(region))
+                if region
+                else sources.viewing
+            )
+            if (model := sources.models.model) is None:
+                verdicts = [Verdict("", 0.0, "none", error="only a general model could answer this")] * len(
+                    asks
+                )
+            elif partner := sources.models.partner:
+                policy = sources.models.policy(model, partner, viewing.progress)
+                verdicts = collaborate(model, partner, policy, viewing, asks)
+            else:
+                verdicts = ask_model(model, viewing, asks)
+            sources.answered |= {ask: _with_value(one) for ask, one in zip(asks, verdicts, strict=True)}
+
+
+def _with_value(verdict: Verdict) -> Verdict:
+    if verdict.counted and verdict.text.isdecimal():
+        return replace(verdict, value=int(verdict.text))
+    return replace(verdict, value={"yes": True, "no": False}.get(verdict.text.lower()))
+
+
+def _named(query: Query, verdict: Verdict) -> str:
+    """Among several answers, a count says what it is of."""
+    if isinstance(query, Count) and verdict.value is not None:
+        return f"{verdict.text} {things_in_words(query.of, 'bare' if verdict.value == 1 else 'plural')}"
+    return verdict.text

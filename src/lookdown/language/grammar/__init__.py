@@ -1,0 +1,1 @@
+"""Reads English into a query: words, then phrases, then whole questions."""

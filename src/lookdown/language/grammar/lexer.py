@@ -1,0 +1,237 @@
+"""Turns text into tagged tokens, with numbers, limits and places put together."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from lookdown.core.filters import DIRECTIONS
+from lookdown.core.notation import BOX_PATTERN, read_boxes
+from lookdown.core.units import Amount
+from lookdown.language.categories import EVERYDAY
+from lookdown.language.grammar.lexicon import PHRASES, SHORT_FORMS
+from lookdown.language.grammar.phrases import Phrase, Token
+from lookdown.language.grammar.spelling import is_english, meant
+from lookdown.language.nouns import canonical, plural
+from lookdown.language.replies import NUMBER_WORDS, stated_number
+
+_WORD = re.compile(
+    rf"(?:the (?:region|area|box) )?{BOX_PATTERN.pattern}"
+    rf"|epsg\W{{0,2}}\d{{4,6}}|\d{{4}}-\d\d-\d\d|\d\d?(?::\d\d)? ?[ap]m\b|\d\d?:\d\d"
+    r"|\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.\d+|\d+|[^\W\d_]+(?=n't)|n't|'(?:s|re|d|m|ve)\b|w/o?"
+    r"|[^\W\d_]+(?:[12\u00b2]\b)?|[<>=]=?|(?<=\d)-(?=\d)|(?<= )-(?= )|[?.!;,:%#&+@/\u00b0\u2264\u2265]"
+)
+_SAME_LENGTH = str.maketrans("\u2019\u2018\uff1f\u2013\u2014\u00b2\u0130", "''?--2i")
+_SOMEONE = {"anyone", "anybody", "someone", "somebody"}
+_NO_ONE = {"nobody": "person", "noone": "person", "nothing": "object"}
+_ANYTHING = {"thing", "item", "anything", "something", "everything"}
+_LONGEST = max(map(len, PHRASES))
+_OPENINGS = {phrase[:length] for phrase in PHRASES for length in range(1, len(phrase))}
+_KNOWN = {word for phrase in PHRASES for word in phrase} | NUMBER_WORDS | _SOMEONE | _ANYTHING | {*_NO_ONE}
+
+
+class Bound(NamedTuple):
+    limits: tuple[tuple[str, Amount], ...]
+    """Each a relation and what it holds with."""
+    dimension: str = ""
+
+
+class _Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+class Lexed(NamedTuple):
+    phrase: Phrase
+    corrected: dict[str, str]
+    is_english: bool
+
+
+class _Names:
+    """Of things: the everyday ones, and a detector's labels."""
+
+    def __init__(self, labels: tuple[str, ...]) -> None:
+        self.names = EVERYDAY.names | set(map(canonical, labels))
+        self.first_words = {name.split()[0] for name in self.names if " " in name}
+        self.words = _KNOWN | {word for name in self.names for word in f"{name} {plural(name)}".split()}
+        self.spellings = tuple(sorted(self.words))
+
+
+_names = lru_cache(maxsize=16)(_Names)
+
+
+def lex(text: str, labels: tuple[str, ...] = ()) -> Lexed:
+    names, words, corrected = _names(labels), list[_Word](), dict[str, str]()
+    strange = []
+    for found in _WORD.finditer(text.translate(_SAME_LENGTH).lower()):
+        for word in SHORT_FORMS.get(found[0], (found[0],)):
+            if word.isalpha() and word not in names.words:
+                strange.append(word)
+                if (right := meant(word, names.spellings)) != word:
+                    corrected[word] = word = right
+            words.append(_Word(word, *found.span()))
+    said = sum(word.text.isalpha() and len(word.text) > 1 for word in words)
+    foreign = 2 * len(strange) >= said and _is_foreign(strange, corrected, said)
+    return Lexed(_put_together(Phrase(text, _tokens(words, names))), corrected, not foreign)
+
+
+def _is_foreign(strange: list[str], corrected: dict[str, str], said: int) -> bool:
+    unknown = [word for word in strange if len(word) > 1 and not is_english(word)]
+    beyond_repair = [word for word in unknown if word not in corrected]
+    if not all(map(str.isascii, strange)):
+        return 2 * len(unknown) >= said or len(strange) >= said
+    return bool(beyond_repair) and said > 1 and (len(unknown) > 1 or len(strange) == said > 2)
+
+
+def _tokens(words: list[_Word], names: _Names) -> Iterator[Token]:
+    texts, at, article, start = tuple(word.text for word in words), 0, "", None
+    while at < len(words):
+        length, tag, value = _longest(texts, at, names)
+        first, last = words[at], words[at + length - 1]
+        at, start = at + length, first.start if start is None else start
+        if tag == "article" or (tag == "this" and texts[at : at + 1] not in ((), ("?",))):
+            article = value or first.text
+            continue
+        if first.text in _SOMEONE or first.text in _NO_ONE:
+            yield Token("any" if first.text in _SOMEONE else "no", None, start, last.end)
+            value = _NO_ONE.get(first.text, "person")
+        if article == "this" and (tag not in ("noun", "picture", "craft", "colour", "trait", "extreme")):
+            yield Token("picture", None, start, first.start)  # 'is this in June', 'when was this taken'
+            article, start = "", first.start
+        if tag != "filler":
+            is_plural = tag in ("noun", "dimension") and canonical(last.text) != last.text
+            yield Token(tag, value, start, last.end, article, is_plural)
+            article = ""
+        start = start if article else None
+
+
+def _longest(texts: tuple[str, ...], at: int, names: _Names) -> tuple[int, str, Any]:
+    best = (1, *_single(texts[at]))
+    for length in range(2, min(_LONGEST, len(texts) - at) + 1):
+        if texts[at : at + length - 1] not in _OPENINGS:
+            break
+        if known := PHRASES.get(texts[at : at + length]):
+            best = (length, *known)
+    if texts[at] in names.first_words:
+        for length in range(min(5, len(texts) - at), max(best[0] - 1, 1), -1):
+            said = texts[at : at + length]
+            if all(map(str.isalnum, said)) and (name := canonical(" ".join(said))) in names.names:
+                return length, "noun", name
+    return best
+
+
+def _single(word: str) -> tuple[str, Any]:
+    if known := PHRASES.get((word,)):
+        return known[0], word if known[0] == "trait" else known[1]
+    if word in NUMBER_WORDS:
+        return "amount", None
+    if word[-1] == "}":
+        return "box", read_boxes(word)[0]
+    if found := re.fullmatch(r"epsg\W*(\d+)", word):
+        return "epsg", int(found[1])
+    if not (word[0].isdigit() or word[0] == "."):
+        return "noun", "object" if canonical(word) in _ANYTHING else word
+    if clock := re.fullmatch(r"(\d+)(?::(\d+))? ?(?:([ap])m|(?<=:\d\d))", word):
+        hour = int(clock[1]) % 12 + 12 * (clock[3] == "p") if clock[3] else int(clock[1])
+        return "moment", Amount(hour + int(clock[2] or 0) / 60, "hour")
+    try:
+        if "-" in word:
+            return "moment", Amount(date.fromisoformat(word).toordinal(), "day")
+        return "amount", float(word.replace(",", ""))
+    except ValueError:
+        return "noun", word
+
+
+def _put_together(phrase: Phrase) -> Phrase:
+    for pattern, join in _JOINS:
+        phrase = phrase.joined(pattern, join)
+    return phrase.without("filler")
+
+
+def _number(run: Phrase) -> tuple[str, Any] | None:
+    number = run[0].value if len(run) == 1 and run[0].value is not None else stated_number(run.text)
+    return ("noun", run.text) if number is None else ("amount", Amount(number))
+
+
+def _one(run: Phrase) -> tuple[str, Any] | None:
+    return ("pronoun", "like") if run.text.lower() == "one" else None
+
+
+def _measure(run: Phrase) -> tuple[str, Any] | None:
+    if run[0].tag == "unit":  # 'a hectare', but 'the yard' is a place
+        counted = run[0].article == "a" and run[0].value != "px"
+        is_place = run[0].article and run.text.lower().endswith("yard")
+        return ("noun", "yard") if is_place else ("amount", Amount(1, run[0].value)) if counted else None
+    return "amount", Amount(0.5 if run[0].tag == "half" else run[0].value.value, run.value("unit", "%"))
+
+
+def _place(run: Phrase) -> tuple[str, Any] | None:
+    sides = sorted(" ".join(run.values("place")).split(), key=lambda side: side not in _UP_AND_DOWN)
+    name = " ".join(dict.fromkeys(sides))
+    if name != "centre" and name not in DIRECTIONS:
+        return "noun", run.text.lower()
+    return "place" if run[-1].tag == "place" else "part", name
+
+
+def _range(run: Phrase) -> tuple[str, Any] | None:
+    low, high = (token.value for token in run if token.tag in ("amount", "moment"))
+    if run.has("comma") and "-" not in run.text:
+        return None
+    return "bound", Bound(((">=", Amount(low.value, low.unit or high.unit)), ("<=", high)))
+
+
+def _limit(run: Phrase) -> tuple[str, Any] | None:
+    amount = run.value("amount") or run.value("moment")
+    if run.value("hedge") == "~" and len(run) == 2:
+        low, high = (Amount(round(amount.value * share, 6), amount.unit) for share in (0.85, 1.15))
+        return "bound", Bound(((">=", low), ("<=", high)))
+    sides = {"top": ">", "bottom": "<"}
+    dimension, relation = run.value("comparative") or ("distance" if run.has("within") else "", "")
+    relation = relation or run.value("relation") or run.value("or_more") or sides.get(run.value("side"))
+    return "bound", Bound(((relation or ("<=" if dimension else "=="), amount),), dimension)
+
+
+def _sized(run: Phrase) -> tuple[str, Any] | None:
+    limits = tuple(limit for bound in run.values("bound") for limit in bound.limits)
+    limits = limits or (("==", run.value("amount")),)
+    if not limits[-1][1].unit:
+        return None
+    said = [bound.dimension for bound in run.values("bound") if bound.dimension]
+    named = run.value("dimension") or run.value("adjective")
+    if run.has("bound .* bound") and (len(set(said)) > 1 or limits[0][0][0] == limits[-1][0][0]):
+        return None
+    return "bound", Bound(limits, named or next(iter(said), ""))
+
+
+_UP_AND_DOWN = ("top", "bottom", "north", "south")
+_JOINS: list[tuple[str, Any]] = [
+    ("(?<=[colour extreme trait adjective each place noun]) amount (?!unit|amount)", _one),
+    ("amount+", _number),
+    ("amount (?:unit|share) | half of? unit | unit", _measure),
+    ("place{1,2} (?:half|(?<=place) picture (?=of picture))?", _place),
+    ("(?<!what) half (?=of|noun)", lambda run: ("amount", Amount(50 if run[0].value == "half" else 25, "%"))),
+    ("extreme to? (?:place|part) (?!of? noun)", lambda run: _towards(*run[0].value, run[-1].value)),
+    ("between [amount moment] and [amount moment] | from? amount [to comma] amount", _range),
+    ("(?:relation|comparative|side|within) [than to]? hedge? [amount moment] (?!times)", _limit),
+    ("[hedge only] amount | amount or_more", _limit),
+    ("bound and bound", _sized),
+    ("[bound amount] (?:adjective|in dimension)", _sized),
+    ("amount times", lambda run: ("times", run[0].value.value)),
+    ("hedge (?=noun)", lambda run: ("near", "near") if run.text.lower() == "around" else None),
+    ("hedge", lambda run: ("filler", None)),
+    ("(?<=unit) adjective", lambda run: ("dimension", run[0].value)),
+    ("adjective", lambda run: ("trait", run.text.lower().split()[-1])),
+    ("each (?=noun|picture)", lambda run: ("near", "near") if run.text.lower() == "by" else None),
+    ("[in within of] box", lambda run: ("box", run[-1].value)),
+    ("[in within] all? picture", lambda run: ("filler", None)),
+    ("roof", lambda run: None if run[0].article != "the" else ("noun", "roof")),
+]
+
+
+def _towards(by: str, most: bool, place: str) -> tuple[str, Any] | None:
+    """'Furthest north' and 'closest to the north' are both the northernmost."""
+    if by != "distance":
+        return None
+    return "extreme", (place, most if place == "centre" else True)

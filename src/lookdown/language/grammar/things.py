@@ -1,0 +1,404 @@
+"""Reads 'red cars and vans within 10 m of the bus' as filters."""
+
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
+
+from lookdown.core.filters import (
+    ANYTHING,
+    DIRECTIONS,
+    Between,
+    Class,
+    Colour,
+    Extreme,
+    Filter,
+    Near,
+    Not,
+    Side,
+    Size,
+    The,
+    Trait,
+    Unread,
+    Within,
+    all_of,
+    any_of,
+    conjuncts,
+    kinds_in,
+    negated,
+)  # fmt: skip
+from lookdown.core.units import SIZES, Amount, is_area
+from lookdown.language.categories import COVER, EVERYDAY
+from lookdown.language.grammar.lexer import Bound
+from lookdown.language.grammar.phrases import Phrase, Token
+from lookdown.language.nouns import canonical
+
+TOUCHING = Amount(0, "m")
+_THE_REST = Class("")
+"""What a superlative picks from, until the rest of its phrase is known."""
+_MODIFIER = "not? [colour trait place part extreme ordinal amount bound]"
+_THING = f"[any all]? (?:{_MODIFIER} [and or comma roof]?)* (?:noun|pronoun|extreme)"
+_FIRM_CONDITION = "in [place part] | [near side between bound except box be comma and or that]"
+
+
+@dataclass
+class Context:
+    """What the questions of one string share."""
+
+    earlier: Filter | None = None
+    """What 'them' stands for."""
+    unread: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    subjects: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Thing:
+    """One item of a list of things, before it is known what is asked about it."""
+
+    kind: Filter | None = None
+    before: list[Filter] = field(default_factory=list)
+    after: list[Filter] = field(default_factory=list)
+    said_of_it: int | None = None
+    """Where in `after` the verb came."""
+    article: str = ""
+    plural: bool = False
+    denied: bool = False
+    every: bool = False
+    bound: Bound | None = None
+    joined_by: str = "and"
+
+    @property
+    def is_the_one(self) -> bool:
+        return self.article in ("the", "this") and not (self.plural or self.every)
+
+    @property
+    def filter(self) -> Filter:
+        parts = [*conjuncts(self.kind or ANYTHING), *self.before, *self.after]
+        picks = [part for part in parts if isinstance(part, Extreme) and part.among == _THE_REST]
+        whole: Filter = all_of(part for part in parts if part not in picks)
+        for pick in picks:
+            whole = structs.replace(pick, among=whole)
+        return whole
+
+    @property
+    def named(self) -> Filter:
+        """As something that the question takes to be there."""
+        whole = self.filter
+        is_cover = not COVER.isdisjoint(kinds_in(whole))
+        return The(whole) if self.is_the_one and not (is_cover or isinstance(whole, Extreme | The)) else whole
+
+    def split(self) -> tuple["Thing", Filter] | None:
+        """Into a subject and what is said of it."""
+        at = len(self.after) - 1 if self.said_of_it in (None, len(self.after)) else self.said_of_it
+        if at is None or at < 0:
+            return None
+        subject = replace(self, after=self.after[:at])
+        rivals = (self.kind if subject.before or subject.after else None) or ANYTHING
+        said = [
+            structs.replace(one, among=rivals) if isinstance(one, Extreme) and one.among == _THE_REST else one
+            for one in self.after[at:]
+        ]
+        return subject, all_of(said)
+
+
+def things_in(phrase: Phrase, context: Context) -> list[Thing]:
+    things = _Parser(phrase, context).all()
+    for thing, following in reversed(list(zip(things, things[1:], strict=False))):
+        if thing.kind is None:  # 'red and blue cars'
+            thing.kind, thing.plural = following.kind, following.plural
+        if not thing.after and not thing.is_the_one:  # 'cars and vans on the left'
+            thing.after, thing.said_of_it = following.after, following.said_of_it
+    for earlier, thing in zip(things, things[1:], strict=False):
+        if earlier.before and not (thing.before or thing.article or thing.bound or thing.denied):
+            context.doubts.append("It is not clear whether what comes before the first name goes for all.")
+    for thing in things:
+        if thing.kind is None and context.earlier:  # 'and how many on the right?'
+            changed = {type(one.part if isinstance(one, Not) else one) for one in thing.before + thing.after}
+            kept = [one for one in conjuncts(context.earlier) if type(one) not in changed - {Class}]
+            thing.kind = all_of(kept) if kept else None
+    return things
+
+
+def filter_of(things: list[Thing], named: bool = False) -> Filter:
+    """All that the list stands for."""
+    each = [one.named if named else one.filter for one in things]
+    return any_of(
+        all_of([ANYTHING, Not(whole)]) if one.denied else whole
+        for one, whole in zip(things, each, strict=True)
+    )
+
+
+class _Parser:
+    def __init__(self, phrase: Phrase, context: Context) -> None:
+        self._phrase, self._context, self._at = phrase, context, 0
+
+    def all(self) -> list[Thing]:
+        things = [self._thing()]
+        while self._at < len(self._phrase):
+            joint = self._take("[and or comma]*")
+            thing = self._thing()
+            thing.joined_by = "or" if joint.has("or") else "and" if joint.has("and") else ""
+            things.append(thing)
+        return things
+
+    def _sees(self, pattern: str) -> bool:
+        return self._phrase.length_of(pattern, self._at) > 0
+
+    def _take(self, pattern: str) -> Phrase:
+        start, self._at = self._at, self._at + self._phrase.length_of(pattern, self._at)
+        return self._phrase.cut(start, self._at)
+
+    def _next(self) -> Token:
+        self._at += 1
+        return self._phrase[self._at - 1]
+
+    def _thing(self) -> Thing:
+        thing = Thing()
+        while self._at < len(self._phrase):  # what comes first in 'on the left, are there no cars'
+            if self._take("no | not (?=be|noun|any|all|has)"):
+                thing.denied = not thing.denied
+            elif self._take("all"):
+                thing.every = True
+            elif self._take("any"):
+                thing.article = "a"
+            elif self._sees(_THING) and not self._sees("[place part] (?!noun|colour)"):
+                break
+            elif self._take("[be has of comma that]"):
+                continue
+            elif self._sees("[and or]"):
+                return thing
+            else:
+                thing.after.append(self._conditions(thing))
+        self._head(thing)
+        while self._at < len(self._phrase) and not self._at_another_thing():
+            if self._take("absent | not (?=be* $)"):
+                thing.denied = not thing.denied
+            elif verb := self._take("[be comma that and all any pronoun]"):
+                if verb.has("be") and thing.said_of_it is None and self._phrase[self._at - 2].tag != "that":
+                    thing.said_of_it = len(thing.after)
+            elif (extreme := self._awaiting_its_other(thing)) is not None and self._take("[to from]"):
+                thing.before[extreme] = structs.replace(thing.before[extreme], other=self._other())
+            else:
+                thing.after.append(self._conditions(thing))
+        return thing
+
+    def _awaiting_its_other(self, thing: Thing) -> int | None:
+        waiting = (isinstance(one, Extreme) and one.by == "distance" for one in thing.before)
+        return next((at for at, waits in enumerate(waiting) if waits), None)
+
+    def _at_another_thing(self) -> bool:
+        return self._sees(f"[and or comma]+ be* no? (?:{_THING}) | or be* $") and not self._sees(
+            "[and or comma]+ be* (?:not? colour pronoun? $ | extreme (?!noun|pronoun))"
+        )
+
+    def _head(self, thing: Thing) -> None:
+        """The name and what stands before it."""
+        ranks = (1, 1)
+        while self._sees(f"{_MODIFIER} | noun"):
+            denied, token = bool(self._take("not")), self._phrase[self._at]
+            thing.article = thing.article or token.article
+            if token.tag == "noun" and not (_is_a_state(token.value) and self._sees("noun noun")):
+                break
+            self._at += 1
+            if token.tag == "ordinal":
+                ranks = (token.value, token.value)
+            elif token.tag == "amount" and self._sees("extreme"):
+                ranks, thing.plural = (1, int(token.value.value)), True
+            elif token.tag == "extreme":
+                thing.before.append(Extreme(token.value[0], _THE_REST, token.value[1], ranks))
+            elif token.tag in ("amount", "bound") and not _size(bound := _as_bound(token)):
+                thing.bound, thing.denied = bound, thing.denied != denied
+                self._take("of")
+            else:
+                one = self._modifier(token)
+                if self._sees("or [colour trait]"):  # 'a red or blue car' is one thing
+                    self._take("or")
+                    one = any_of([one, self._modifier(self._next())])
+                thing.before.append(negated(one) if denied else one)
+        if pronoun := self._take("pronoun"):
+            thing.article = thing.article or "the" * (pronoun[0].value == "same")
+            thing.plural = pronoun.text.lower().split()[-1] not in ("it", "one")
+            thing.kind = self._context.earlier if pronoun[0].value == "same" else None
+        elif self._sees("noun"):
+            thing.kind, thing.plural = self._name()
+        if thing.is_the_one:  # 'the left car'
+            thing.before = [
+                Extreme(one.place, _THE_REST) if isinstance(one, Within) and one.place in DIRECTIONS else one
+                for one in thing.before
+            ]
+
+    def _modifier(self, token: Token) -> Filter:
+        if token.tag == "colour":
+            self._take("roof (?=noun)")
+            return Colour(token.value)
+        if token.tag in ("place", "part"):
+            return Within(token.value)
+        if token.tag in ("amount", "bound"):
+            return _size(_as_bound(token)) or ANYTHING
+        return Trait(token.value)
+
+    def _name(self) -> tuple[Filter, bool]:
+        words = [self._next()]
+        while self._sees("noun"):
+            token, last = self._phrase[self._at], words[-1]
+            if token.article or _is_a_participle(token.value) or (last.plural and EVERYDAY.knows(last.value)):
+                break
+            words.append(self._next())
+        return Class(canonical(" ".join(word.value for word in words))), words[-1].plural
+
+    def _other(self, whole_list: bool = True) -> Filter:
+        """What a thing is near, left of, or longer than."""
+        thing = Thing()
+        self._take("[any all]")
+        self._head(thing)
+        if thing.kind is None:
+            return Unread(self._take("[^be comma]*").text)
+        that = self._phrase.cut(self._at, self._at + 2)
+        if that.has("that be") and (that.value("be") == "are") == thing.plural:
+            self._at += 2
+            thing.after.append(self._conditions(thing, alone=True))
+        elif thing.is_the_one and self._sees("in [place part] | extreme [to from]"):
+            thing.after.append(self._condition(thing))
+        if whole_list and self._sees(f"[and or] {_THING}") and not self._sees("[and or] [bound amount]"):
+            self._take("[and or]")
+            return any_of([thing.named, self._other()])
+        return thing.named
+
+    def _conditions(self, thing: Thing, alone: bool = False) -> Filter:
+        """Those that a 'not' or an 'or' holds together."""
+        denied = bool(self._take("[not no]"))
+        self._take("be")
+        parts, is_a_class = [self._condition(thing)], False
+        while not alone and self._sees("[or comma and]+ ."):
+            is_a_class = bool(kinds_in(parts[0]))
+            same_sort = self._sees("[comma and]+ colour") and isinstance(parts[0], Colour)
+            opposite = self._sees("and in? [place part]") and self._next_is_opposite(parts[0])
+            if not (self._sees("comma? or (?!not|no)") or same_sort or opposite):
+                break
+            if self._at_another_thing() and not is_a_class:
+                break
+            self._take("[or comma and]+ be?")
+            parts.append(self._condition(thing))
+        whole = negated(any_of(parts)) if denied else any_of(parts)
+        if not alone and self._take("or (?=not)"):
+            return any_of([whole, self._conditions(thing)])
+        return whole
+
+    def _next_is_opposite(self, first: Filter) -> bool:
+        second = next(one.value for one in self._phrase.cut(self._at) if one.tag in ("place", "part"))
+        if not (isinstance(first, Within) and first.place in DIRECTIONS and second in DIRECTIONS):
+            return False
+        return any(a * b < 0 for a, b in zip(DIRECTIONS[first.place], DIRECTIONS[second], strict=True))
+
+    def _condition(self, thing: Thing) -> Filter:
+        start = self._at
+        made = self._placing(thing) or self._sizing() or self._other_condition(thing)
+        if made and not (isinstance(made, Near | Side) and isinstance(made.other, Unread)):
+            return made
+        self._at = min(max(self._at, start + 1), len(self._phrase))
+        if not made:
+            self._take(f"(?:(?!{_FIRM_CONDITION}).)*")
+        return Unread(self._phrase.cut(start, self._at).text)
+
+    def _placing(self, thing: Thing) -> Filter | None:
+        if box := self._take("box"):
+            return Within(box[0].value)
+        if words := self._take("[in to within near from]? [place part] (?!noun)"):
+            place = words[-1].value
+            if self._sees("[of than]") and not self._sees(
+                "of (?:noun|pronoun|colour|extreme|any|trait|place)"
+            ):
+                self._take("of")
+            if self._sees("of"):
+                inside = words[-1].tag == "part" or words.value("in") == "in" or place == "centre"
+                if inside and not (words[-1].tag == "part" and words.value("in") == "on"):
+                    return all_of([Within(place), Unread(self._take("of [^be comma and or]*").text)])
+                self._take("of")
+                return Side(place, self._other())
+            remains = place == "left" and len(words) == 1 and self._phrase[self._at - 2].tag == "be"
+            return Unread(words.text) if remains and not words[0].article else Within(place)
+        if side := self._take("side"):
+            return Side(side[0].value, self._other())
+        if near := self._take(f"[near in within] (?={_THING})"):
+            how, other = near.value("near", "touch"), self._other()
+            return Not(Near(other)) if how == "far" else Near(other, TOUCHING if how == "touch" else None)
+        if self._take(f"between (?={_THING})"):
+            first = self._other(whole_list=False)
+            return Between(first, self._other(whole_list=False) if self._take("and") else first)
+        return None
+
+    def _sizing(self) -> Filter | None:
+        if self._sees("comparative than? (?:" + _THING + ")"):
+            dimension, relation = self._phrase[self._at].value
+            if dimension in ("length", "width", "size"):
+                self._take("comparative than?")
+                return Size("area" if dimension == "size" else dimension, relation, self._other(False))
+        if not (words := self._phrase.length_of("has? (?:dimension [of be]*)? of? [bound amount]", self._at)):
+            return None
+        said = self._phrase.cut(self._at, self._at + words)
+        bound = _as_bound(said[-1])
+        bound = bound._replace(dimension=said.value("dimension") or bound.dimension)
+        if not (size := _size(bound)):
+            return None
+        self._at += words
+        if bound.dimension in ("", "distance") and self._sees(f"to? place? [of from to] {_THING}"):
+            side, other = self._take("to? place? [of from to]").value("place"), self._other()
+            near = [Near(other, to) if rel[0] != ">" else Not(Near(other, to)) for rel, to in bound.limits]
+            if bound.limits[0][0] == "==":
+                self._context.doubts.append("A bare distance was taken as the most that it may be.")
+            return all_of([*near, *([Side(side, other)] if side else [])])
+        return None if bound.dimension == "distance" else size
+
+    def _other_condition(self, thing: Thing) -> Filter | None:
+        if self._take("except"):
+            first = self._at
+            self._take("(?:that be | [^be comma])*")
+            left_out = things_in(self._phrase.cut(first, self._at), replace(self._context, earlier=None))
+            return Not(any_of(_without_anything(one.filter) for one in left_out))
+        if self._sees(_THING) and self._is_a_predicate():
+            other = Thing()
+            self._head(other)
+            if other.kind:
+                return other.filter
+            return all_of(other.before) if other.before else None
+        if colour := self._take("[has in]? colour roof?"):
+            return Colour(colour.value("colour"))
+        if pick := self._take("ordinal? extreme"):
+            (by, most), rank = pick.value("extreme"), pick.value("ordinal", 1)
+            self._take("[to from]" if by == "distance" else "of (?=all? $)")
+            origin = self._other() if by == "distance" and self._sees(_THING) else None
+            return Extreme(by, _THE_REST, most, (rank, rank), origin)
+        if self._sees("trait") or (self._sees("noun") and _is_a_state(self._phrase[self._at].value)):
+            return Trait(self._next().value)
+        return None
+
+    def _is_a_predicate(self) -> bool:
+        """'Trucks' in 'how many vehicles are trucks', and 'the longest vehicle' in 'is the bus ...'."""
+        run = self._phrase.cut(self._at, self._at + self._phrase.length_of(_THING, self._at))
+        if run[-1].tag == "pronoun":
+            return len(run) > 1
+        return run[-1].tag == "noun" and (EVERYDAY.knows(run[-1].value) or bool(run[0].article))
+
+
+def _without_anything(things: Filter) -> Filter:
+    return all_of([one for one in conjuncts(things) if one != ANYTHING] or [ANYTHING])
+
+
+def _as_bound(token: Token) -> Bound:
+    return token.value if token.tag == "bound" else Bound((("==", token.value),))
+
+
+def _size(bound: Bound) -> Filter | None:
+    unit = bound.limits[0][1].unit
+    if unit not in SIZES and unit not in ("px", "px2"):
+        return None
+    dimension = "area" if is_area(unit) else "width" if bound.dimension == "width" else "length"
+    return all_of(Size(dimension, relation, limit) for relation, limit in bound.limits)
+
+
+def _is_a_state(word: str) -> bool:
+    return word.endswith("ed") and len(word) > 5 and not EVERYDAY.knows(word)
+
+
+def _is_a_participle(word: str) -> bool:
+    return _is_a_state(word) or (word.endswith("ing") and len(word) > 5 and not EVERYDAY.knows(word))
