@@ -1,11 +1,12 @@
 """A question as the words that matter to a specialist."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from lookdown.core.questions import IDENTIFIER_PATTERN, LEAVE_OUT
-from lookdown.language.replies import Words, words
+from lookdown.language.nouns import canonical, old_stem
+from lookdown.language.replies import Words, words, written_words
 
 MOST_WORDS = 48
 _NO_THING = "-"
@@ -21,7 +22,7 @@ _FORMAT_REQUEST = re.compile(
 _FILLER = frozenset(
     words(
         "please kindly can could would you we i me tell know want need like wonder roughly approximately"
-        " exactly about total altogether in within this that these here anywhere overall"
+        " exactly about total altogether in within this that these here anywhere overall its"
         " tile map s be it given provided image imagery picture photo photograph scene shot satellite aerial"
     )
 )
@@ -41,8 +42,40 @@ def bare(question: str) -> str:
 
 @lru_cache(maxsize=65536)
 def telling_words(question: str) -> Words:
-    said = words(bare(question))
-    return (tuple(word for word in said if word not in _FILLER) or said or (_NO_THING,))[:MOST_WORDS]
+    return _without_filler(words(bare(question)))
+
+
+def _without_filler(said: Words) -> Words:
+    telling = tuple("do" if word == "does" else word for word in said if word not in _FILLER)
+    return (telling or said or (_NO_THING,))[:MOST_WORDS]
+
+
+def in_order(learnt: Iterable[str]) -> list[str]:
+    """A model's word list. The order is that of 0.2.0, so that a training which it began can go on."""
+    return sorted(set(learnt), key=lambda word: (old_stem(word), word))
+
+
+class TrainedWords:
+    """Reads a question in a model's own spellings. One of 0.2.0 may know both 'mangrofe' and 'mangrove'."""
+
+    def __init__(self, learnt: Iterable[str]) -> None:
+        self._learnt = frozenset(learnt)
+        self._spellings = {canonical(word): word for word in sorted(self._learnt) if word.isalpha()}
+
+    def read(self, question: str) -> Words:
+        """Its `telling_words`."""
+        return _without_filler(tuple(map(self._spelt, written_words(bare(question)))))
+
+    def new_in(self, question: str) -> list[str]:
+        return [word for word in dict.fromkeys(self.read(question)) if word not in self._learnt]
+
+    def _spelt(self, word: str) -> str:
+        if not word.isalpha():
+            return word
+        new, old = canonical(word), old_stem(word)
+        if old in self._learnt and (new not in self._learnt or canonical(old) == new):
+            return old
+        return new if new in self._learnt else self._spellings.get(new, new)
 
 
 @lru_cache(maxsize=65536)

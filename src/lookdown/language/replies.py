@@ -54,16 +54,18 @@ def _in_digits(tokens: list[str]) -> list[str]:
     return result
 
 
-@lru_cache(maxsize=65536)
-def words(text: str) -> Words:
-    """Lower case and singular, with numbers in digits and no punctuation or articles."""
+def written_words(text: str) -> Words:
+    """Lower case, with numbers in digits and no punctuation or articles."""
     tokens = _TOKEN.findall(_plain(text))
     if not (_SPELT.keys().isdisjoint(tokens) and _SCALES.keys().isdisjoint(tokens)):
         tokens = _in_digits(tokens)
-    kept = [token for token in tokens if token not in _ARTICLES] or tokens  # "A" can be a whole answer
-    return tuple(
-        canonical(token) if len(token) > 2 and token.isalpha() and token != "yes" else token for token in kept
-    )
+    return tuple([token for token in tokens if token not in _ARTICLES] or tokens)  # "A" can be a whole answer
+
+
+@lru_cache(maxsize=65536)
+def words(text: str) -> Words:
+    """The `written_words`, in the singular."""
+    return tuple(canonical(word) if word.isalpha() else word for word in written_words(text))
 
 
 def yes_or_no(reply: str) -> str | None:

@@ -1,7 +1,7 @@
 """Answers with what `train lora` wrote, in the words that it was tuned on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from lookdown.core.notation import BOX_PATTERN
 from lookdown.core.prompts import Prompt, Reply
 from lookdown.core.questions import IDENTIFIER_PATTERN
-from lookdown.language.keywords import telling_words
+from lookdown.language.keywords import TrainedWords, telling_words
 from lookdown.models import folders
 from lookdown.models.general.image_text import GeneralModel
 from lookdown.models.general.lora import Learnt, TunedConfig, TunedNetwork
@@ -23,9 +23,9 @@ _A_BOX = "{}"
 _NEARLY_NEVER = 1e-6
 
 
-def words_of(question: str) -> set[str]:
+def words_of(question: str, read: Callable[[str], Sequence[str]] = telling_words) -> set[str]:
     without_boxes = BOX_PATTERN.sub("", question)
-    return {*telling_words(without_boxes), *[_A_BOX] * (without_boxes != question)}
+    return {*read(without_boxes), *[_A_BOX] * (without_boxes != question)}
 
 
 def worded(config: TunedConfig, question: str, task: str) -> str:
@@ -54,6 +54,7 @@ class TunedModel:
         self.name, self.input_side, self.box_scale = name, general.input_side, config.box_scale
         self._config, self._general, self._line = config, general, line
         self._known = {word for task in config.tasks.values() for word in task.words}
+        self._read = TrainedWords(self._known).read
         self._named = {identifier: task for task, identifier in config.identifiers.items()}
         self.sure_from = 0.7
 
@@ -75,7 +76,7 @@ class TunedModel:
         """The one that it names, or else the likeliest to have such words, by naive Bayes."""
         if (given := IDENTIFIER_PATTERN.match(question)) and given[1] in self._named:
             return self._named[given[1]]
-        said = words_of(question)
+        said = words_of(question, self._read)
         if len(said & self._known) <= len(said) / 2:
             return ""  # of a kind that it has not met, and which an identifier would only mislead
         return max(self._config.tasks, key=lambda task: _fit(said & self._known, self._config.tasks[task]))
@@ -93,7 +94,8 @@ class TunedModel:
         if learnt and learnt.short:
             whole = chance if prompt.choices else chance ** max(1, len(reply.text.split()))
             chance = float(expit(self._line[0] * log_odds(whole) + self._line[1]))
-        strange = new_words(sorted(w for w in words_of(prompt.text) - self._known if w[0].isalpha()))
+        unknown = words_of(prompt.text, self._read) - self._known
+        strange = new_words(sorted(word for word in unknown if word[0].isalpha()))
         doubt = strange.doubt if strange else None if learnt else "This model was not tuned for this task."
         # Validation says nothing of how often a doubted answer is right.
         return replace(reply, confidence=chance / 2 if doubt else chance, doubt=doubt)

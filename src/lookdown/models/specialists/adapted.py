@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from lookdown.core.errors import LookdownError
-from lookdown.language.keywords import bare, telling_words
+from lookdown.language.keywords import TrainedWords, bare
 from lookdown.models import folders
 from lookdown.models.runtime.batch_halving import Halving, batches, needing_memory
 from lookdown.models.runtime.hardware import Hardware, at_once
@@ -105,7 +105,7 @@ def _load_towers(base: str) -> Towers:
 class AdaptedModel(Classifier):
     def __init__(self, name: str, config: AdapterConfig, network: AdaptedNetwork) -> None:
         super().__init__(name, config.answers, network)
-        self._network, self._words = network, frozenset(config.words)
+        self._network, self._words = network, TrainedWords(config.words)
         self.input_side = network.input_side
 
     @classmethod
@@ -119,4 +119,4 @@ class AdaptedModel(Classifier):
         return self._network.logits(image, questions)
 
     def strangeness(self, question: str) -> Strangeness | None:
-        return new_words([word for word in dict.fromkeys(telling_words(question)) if word not in self._words])
+        return new_words(self._words.new_in(question))

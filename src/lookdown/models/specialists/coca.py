@@ -7,7 +7,7 @@ import msgspec
 from PIL import Image
 from torch import Tensor
 
-from lookdown.language.keywords import telling_words
+from lookdown.language.keywords import TrainedWords
 from lookdown.models import folders
 from lookdown.models.runtime.hardware import Hardware
 from lookdown.models.specialists.classifier import Classifier, Strangeness, new_words
@@ -27,7 +27,7 @@ class CocaConfig(msgspec.Struct):
 class CocaModel(Classifier):
     def __init__(self, name: str, config: CocaConfig, network: CocaNetwork) -> None:
         super().__init__(name, config.answers, network)
-        self._network, self._words = network, frozenset(config.words)
+        self._network, self._words = network, TrainedWords(config.words)
         self.input_side = network.input_side
 
     @classmethod
@@ -46,4 +46,4 @@ class CocaModel(Classifier):
         return self._network.logits(self._network.picture(image), questions)
 
     def strangeness(self, question: str) -> Strangeness | None:
-        return new_words([word for word in dict.fromkeys(telling_words(question)) if word not in self._words])
+        return new_words(self._words.new_in(question))

@@ -8,7 +8,7 @@ from open_clip import CoCa
 from PIL import Image
 from torch import Tensor, nn
 
-from lookdown.language.keywords import MOST_WORDS, telling_words
+from lookdown.language.keywords import MOST_WORDS, TrainedWords
 from lookdown.models.runtime.hardware import Hardware
 from lookdown.models.specialists.coca_network import CocaNetwork, Tokens
 from lookdown.models.specialists.head_network import LAYOUT_COMPONENTS, Projection
@@ -70,6 +70,7 @@ class SmallCoca(CocaNetwork):
         self.tower, self.input_side = tower, tower.input_side
         self.content = Projection(shape.content_size, shape.components)
         self.layout = Projection(shape.layout_size, LAYOUT_COMPONENTS)
+        self._words = TrainedWords(words)
         self._numbers = {word: number for number, word in enumerate(words, _FIRST_WORD)}
 
     def projected(self, features: Features) -> Tensor:
@@ -79,5 +80,5 @@ class SmallCoca(CocaNetwork):
         return self.projected(self.tower.features(image))
 
     def prompt(self, question: str) -> Tokens:
-        known = (self._numbers[word] for word in telling_words(question) if word in self._numbers)
+        known = (self._numbers[word] for word in self._words.read(question) if word in self._numbers)
         return (_START, *known, _ASK)

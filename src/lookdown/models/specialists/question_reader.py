@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 
 from lookdown.language.categories import Categories
-from lookdown.language.keywords import likeness, mentions_direction, shape_of, telling_words
+from lookdown.language.keywords import TrainedWords, likeness, mentions_direction, shape_of
 from lookdown.language.replies import Words
 from lookdown.models.specialists.classifier import Strangeness, new_words
 from lookdown.models.specialists.head_network import Asked, HeadConfig, HeadNetwork, asked
@@ -36,6 +36,7 @@ class _Reading(NamedTuple):
 class QuestionReader:
     def __init__(self, config: HeadConfig, network: HeadNetwork, encoder: TextEncoder) -> None:
         self._network, self._encoder, self._categories = network, encoder, Categories(_SAME)
+        self._words = TrainedWords(config.words)
         self._numbers = {word: number for number, word in enumerate(config.words)}
         self._things, self._shapes = config.things, {frozenset(shape.split()) for shape in config.shapes}
 
@@ -64,7 +65,7 @@ class QuestionReader:
 
     def _read(self, question: str) -> _Reading:
         words = tuple(
-            word if word in self._numbers else self._synonym(word) for word in telling_words(question)
+            word if word in self._numbers else self._synonym(word) for word in self._words.read(question)
         )
         return _Reading(words, [word for word in dict.fromkeys(words) if word not in self._numbers])
 

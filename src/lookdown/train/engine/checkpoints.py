@@ -15,6 +15,7 @@ from torch.optim import Optimizer
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import read_text, replacing, write_text
 from lookdown.core.locking import only_writer
+from lookdown.language.nouns import canonical, old_stem
 from lookdown.models import folders
 from lookdown.models.folders import CONFIG, HISTORY, VALIDATION, WEIGHTS
 from lookdown.train.engine.history import History
@@ -55,6 +56,8 @@ class ModelFolder:
             write_text(self.path / CONFIG, json.dumps(description, indent=2, ensure_ascii=False) + "\n")
         elif self._earlier["training"]["fingerprint"] != description["training"]["fingerprint"]:
             raise self._taken("other data")
+        elif _renumbered(self._earlier["model"], description["model"]) and not self.finished_history():
+            raise self._taken("plurals as Lookdown 0.2.0 read them")
         self._description = self._earlier or description
 
     def finished_history(self) -> History | None:
@@ -105,6 +108,16 @@ class ModelFolder:
 
     def _taken(self, what: str) -> LookdownError:
         return LookdownError(f"{self.path}: holds a run with {what}; choose another folder, or delete it")
+
+
+def _renumbered(earlier: dict[str, Any], now: dict[str, Any]) -> bool:
+    """A head and a small CoCa have weights for each word, by its place in the list."""
+    if "things" not in now and "tower" not in now.get("shape", ()):
+        return False
+    return len(earlier["words"]) != len(now["words"]) or any(
+        was not in (word, old_stem(word)) and canonical(was) != word
+        for was, word in zip(earlier["words"], now["words"], strict=True)
+    )
 
 
 def _packed(tensors: Mapping[str, Tensor]) -> bytes:

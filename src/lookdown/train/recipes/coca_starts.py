@@ -12,7 +12,7 @@ from torch.optim import AdamW, Optimizer
 
 from lookdown.core.errors import LookdownError
 from lookdown.core.questions import Question
-from lookdown.language.keywords import telling_words
+from lookdown.language.keywords import in_order, telling_words
 from lookdown.language.rewording import rewordings
 from lookdown.models.runtime.mixed_precision import product_precision
 from lookdown.models.specialists.coca import CocaConfig
@@ -73,7 +73,7 @@ class FromTower(Start):
         ways = [rewordings(question.question, question.task) for question in train]
         an_example_of = {id(one.frames): one for one in ways}
         wordings = [one.original for one in ways] + [w for one in an_example_of.values() for w in one.every()]
-        self.config = CocaConfig(shape, answers, sorted({word for one in wordings for word in one.words}))
+        self.config = CocaConfig(shape, answers, in_order(word for one in wordings for word in one.words))
         self.network = SmallCoca(shape, self.config.words, len(answers), tower, job.hardware)
         self.frozen_parameters = tower.parameters
 

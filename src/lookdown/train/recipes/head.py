@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.optim import AdamW, Optimizer
 
 from lookdown.core.questions import Question
-from lookdown.language.keywords import mentions_direction, shape_of
+from lookdown.language.keywords import in_order, mentions_direction, shape_of
 from lookdown.language.rewording import Wording, rewordings
 from lookdown.models.specialists.head import picture_rows
 from lookdown.models.specialists.head_network import DROPPABLE, SUBJECTS, HeadConfig, HeadNetwork, asked
@@ -153,5 +153,5 @@ def _language(questions: list[Question]) -> tuple[list[str], list[str], list[str
     shapes = Counter[str]()
     for wording, count in wordings.items():
         shapes[" ".join(sorted(shape_of(wording.words, things)))] += count
-    words = sorted({word for one in wordings for word in one.words})
+    words = in_order(word for one in wordings for word in one.words)
     return words, sorted(things), [shape for shape, _ in shapes.most_common(_MOST_SHAPES)]
