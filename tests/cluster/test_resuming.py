@@ -143,7 +143,7 @@ def test_a_record_cut_anywhere_is_whole_or_absent(journals):
 
 
 def test_results_outlast_a_failure_to_write_the_table(detector, journals, monkeypatch):
-    def full(*_):
+    def full(*_, **options):
         raise LookdownError("No space left on device")
 
     write_folder(Path("in"), 4)

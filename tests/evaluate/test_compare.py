@@ -57,7 +57,7 @@ def test_runs_on_other_questions_are_not_paired(tmp_path):
 
 def test_mistakes_get_a_message(tmp_path):
     run = run_with(tmp_path, "run", bool)
-    with pytest.raises(LookdownError, match="not from lookdown compare"):
+    with pytest.raises(LookdownError, match="is an input"):
         lookdown.compare([run], run)
     with pytest.raises(LookdownError, match="give a folder that lookdown eval finished"):
         lookdown.compare([run, tmp_path / "absent"])

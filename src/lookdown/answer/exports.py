@@ -3,18 +3,30 @@
 import csv
 import io
 import json
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from PIL import ExifTags, Image
 from shapely.geometry import Polygon, mapping
 from shapely.geometry.polygon import orient
 
 from lookdown.core.answers import Answer, Findings
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import replacing, write_text
-from lookdown.imagery import Picture, open_picture
+from lookdown.core.files import (
+    Inputs,
+    OutputKind,
+    check_output,
+    read_start,
+    replacing,
+    starting_with,
+    write_text,
+)
+from lookdown.imagery import PICTURE_SUFFIXES, Picture, open_picture
 from lookdown.imagery.drawing import draw_boxes
+from lookdown.imagery.opening import PILLOW_FORMATS
+from lookdown.store.file_versions import picture_files
 
 ANNOTATED_SIDE = 4096
 ANNOTATED_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
@@ -30,6 +42,45 @@ _COLUMNS = (
     "note",
     "error",
 )
+_IN_EVERY_TABLE = {"image", "question", "answer", "boxes", "confidence", "unsure", "model"}
+_GENERATOR = "Lookdown"
+ANNOTATED_ENDING = ".annotated.jpg"
+"""Follows the whole name of each picture of a folder."""
+
+
+def _is_table(path: Path) -> bool:
+    """An earlier version's has fewer columns. One to which the user has added a column is the user's."""
+    return _IN_EVERY_TABLE <= set(read_start(path, 10_000).partition("\n")[0].split(",")) <= set(_COLUMNS)
+
+
+def _is_annotated(path: Path) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=PILLOW_FORMATS) as image:
+            if max(image.size) > ANNOTATED_SIDE:
+                return False
+            tags = image.getexif()
+            software, is_bare = tags.get(ExifTags.Base.Software), not tags
+    except (ValueError, SyntaxError, Image.DecompressionBombError):
+        return False
+    # 0.2.0 wrote no tag, so only those of a folder can be told, by their names.
+    original = Path(path.name.removesuffix(ANNOTATED_ENDING))
+    is_named_so = path.name.endswith(ANNOTATED_ENDING) and original.suffix.lower() in PICTURE_SUFFIXES
+    return software == _GENERATOR or (is_bare and is_named_so)
+
+
+CSV = OutputKind("a table of Lookdown's results", _is_table)
+ANNOTATED = OutputKind("marked as a picture that Lookdown annotated", _is_annotated)
+# A GIS that saves the user's edits lays the text out otherwise. 0.2.0 named no generator.
+GEOJSON = starting_with(
+    "GeoJSON as Lookdown wrote it",
+    rf'\{{"type": "FeatureCollection", (?:"generator": "{_GENERATOR}"|"features": \[(?:\]\}}$|'
+    r'\{"type": "Feature", "geometry": \{[^{}]*\}, "properties": \{"box": [^{}]*"score": .*"unsure": ))',
+)
+
+
+def _pictures_of(results: Sequence[Findings]) -> Inputs:
+    images = {Path(result.image) for result in results}
+    return Inputs(file for image in images if image.name for file in picture_files(image))
 
 
 def require_georeference(picture: Picture) -> None:
@@ -60,11 +111,13 @@ def features(picture: Picture, results: Iterable[Findings]) -> list[dict[str, An
 
 
 def write_features(path: Path, made: list[dict[str, Any]]) -> None:
-    write_text(path, json.dumps({"type": "FeatureCollection", "features": made}) + "\n")
+    collection = {"type": "FeatureCollection", "generator": _GENERATOR, "features": made}
+    write_text(path, json.dumps(collection) + "\n")
 
 
-def write_geojson(path: str | Path, results: Iterable[Findings]) -> None:
-    made = []
+def write_geojson(path: str | Path, results: Iterable[Findings], *, overwrite: bool = False) -> None:
+    made, results = [], list(results)
+    check_output(Path(path), GEOJSON, _pictures_of(results), overwrite)
     for result in results:
         if result.boxes:
             with open_picture(result.image) as picture:
@@ -72,8 +125,9 @@ def write_geojson(path: str | Path, results: Iterable[Findings]) -> None:
     write_features(Path(path), made)
 
 
-def write_csv(path: str | Path, results: Iterable[Findings]) -> None:
-    text = io.StringIO()
+def write_csv(path: str | Path, results: Iterable[Findings], *, overwrite: bool = False) -> None:
+    text, results = io.StringIO(), list(results)
+    check_output(Path(path), CSV, _pictures_of(results), overwrite)
     table = csv.writer(text)
     table.writerow(_COLUMNS)
     for result in results:
@@ -91,11 +145,18 @@ def _as_text(cell: object) -> object:
 
 
 def write_annotated(
-    path: str | Path, results: Sequence[Findings], bands: Sequence[int] | None = None
+    path: str | Path,
+    results: Sequence[Findings],
+    bands: Sequence[int] | None = None,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Draw the boxes of the results, which are all of one image."""
+    check_output(Path(path), ANNOTATED, _pictures_of(results), overwrite)
     with open_picture(results[0].image, bands) as picture:
         view = picture.read(side=ANNOTATED_SIDE).image
     boxes = dict.fromkeys(found for result in results for found in result.boxes)
+    tags = Image.Exif()
+    tags[ExifTags.Base.Software] = _GENERATOR
     with replacing(Path(path)) as draft:
-        draw_boxes(view, boxes, view.width / picture.size[0]).save(draft, quality=90)
+        draw_boxes(view, boxes, view.width / picture.size[0]).save(draft, quality=90, exif=tags)

@@ -37,6 +37,9 @@ Drawing = Annotated[
     typer.Option(metavar="F", help="Draw the boxes into this picture; for a folder, this folder."),
 ]
 Csv = Annotated[Path | None, typer.Option(metavar="F", help="Write the results as a table.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a file that is not an earlier output; never an input.")
+]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work with Ray: local, auto or HOST:PORT.")
 ]
@@ -65,6 +68,7 @@ def ask(
     geojson: GeoJson = None,
     annotated: Drawing = None,
     csv: Csv = None,
+    overwrite: Overwrite = False,
     ray: Ray = None,
 ) -> None:
     """Answer questions about an image, or about each image of a folder."""
@@ -74,7 +78,7 @@ def ask(
     from lookdown.core.answers import Ask
 
     texts = [*(question or ()), *(read_questions(questions) if questions else ())]
-    outputs = Outputs(path, json, geojson, annotated, csv, parse_bands(bands), questions)
+    outputs = Outputs(path, json, geojson, annotated, csv, parse_bands(bands), overwrite, questions)
     asks = checked_questions(Ask(text, tuple(choice or ())) for text in texts)
     outputs.deliver(
         Asking(asks, as_box(_region(region))),
@@ -103,6 +107,7 @@ def detect(
     geojson: GeoJson = None,
     annotated: Drawing = None,
     csv: Csv = None,
+    overwrite: Overwrite = False,
     ray: Ray = None,
 ) -> None:
     """Find objects in an image, or in each image of a folder."""
@@ -110,7 +115,7 @@ def detect(
     from lookdown.answer.requests import Detecting
     from lookdown.cli.results import Outputs
 
-    Outputs(path, json, geojson, annotated, csv, parse_bands(bands)).deliver(
+    Outputs(path, json, geojson, annotated, csv, parse_bands(bands), overwrite).deliver(
         Detecting(classes or [], as_box(_region(region))),
         model=None,
         detector=unless_none(detector),

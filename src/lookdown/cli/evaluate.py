@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from lookdown.cli.ask import Policy, Ray
+from lookdown.cli.ask import Overwrite, Policy, Ray
 from lookdown.cli.console import progress_bars, say
 
 app = typer.Typer()
@@ -91,6 +91,7 @@ def evaluate(
 def compare(
     runs: Annotated[list[Path], Argument(help="Run folders. The first is the baseline. a,b,c are seeds.")],
     output: PageOutput = Path("lookdown-compare"),
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Put several runs side by side in one report."""
@@ -106,16 +107,19 @@ def compare(
         ends = score_text.span(score["difference_interval"], signed=True)
         return f"{text} ({score_text.number(score['difference'], signed=True)}{ends and '; '}{ends})"
 
-    figures = verbs.compare([run if run.exists() else str(run).split(",") for run in runs], output)
+    figures = verbs.compare(
+        [run if run.exists() else str(run).split(",") for run in runs], output, overwrite=overwrite
+    )
     header = ["", *(column["label"] for column in figures["columns"])]
     rows = [[row["title"], *map(cell, row["cells"])] for row in figures["rows"]]
-    _show(figures, as_json, [header, *rows], pages.Destination(output, "compare").page)
+    _show(figures, as_json, [header, *rows], pages.page_of(output))
 
 
 @app.command()
 def gap(
     folders: Annotated[list[Path], Argument(help="Two or more folders of images.")],
     output: PageOutput = Path("lookdown-gap"),
+    overwrite: Overwrite = False,
     encoder: Annotated[str | None, Option(help="A Hugging Face id or a folder; DINOv2-small if not.")] = None,
     samples: Annotated[int, Option(help="Images in a sample, at most half of the smallest folder.")] = 1000,
     repeats: Annotated[int, Option(help="How many samples are drawn.")] = 20,
@@ -129,7 +133,14 @@ def gap(
     encoder = encoder or verbs.DEFAULT_ENCODER
     with progress_bars() as progress:
         figures = verbs.gap(
-            folders, output, encoder=encoder, samples=samples, repeats=repeats, seed=seed, progress=progress
+            folders,
+            output,
+            encoder=encoder,
+            samples=samples,
+            repeats=repeats,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
         )
     header = [f"{encoder}, {repeats} samples of {figures['sample_size']}", "Frechet distance", "cosine"]
     rows = [
@@ -139,7 +150,7 @@ def gap(
         ]
         for pair in figures["pairs"]
     ]
-    _show(figures, as_json, [header, *rows], pages.Destination(output, "gap").page)
+    _show(figures, as_json, [header, *rows], pages.page_of(output))
 
 
 def _deviation(score: dict[str, Any], decimals: int) -> str:

@@ -1,8 +1,9 @@
 """Prints the results of `ask` and `detect` as they come, and writes the files that were asked for."""
 
 import json
+import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +17,9 @@ from lookdown.answer.requests import Request
 from lookdown.cli.console import progress_bars, say, show
 from lookdown.core.answers import Answer, Findings
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import check_writable
-from lookdown.imagery import PICTURE_SUFFIXES, open_picture
+from lookdown.core.files import Inputs, Location, OutputKind, check_output
+from lookdown.imagery import PICTURE_SUFFIXES, list_pictures, open_picture
+from lookdown.store.file_versions import picture_files
 
 PARTIAL = ".partial"
 
@@ -30,38 +32,57 @@ class Outputs:
     annotated: Path | None
     csv: Path | None
     bands: Sequence[int] | None
+    overwrite: bool = False
     questions_file: Path | None = None
     _features: list[dict[str, Any]] = field(default_factory=list)
     _failed: bool = False
 
     def __post_init__(self) -> None:
-        """Refuse now what would otherwise fail, or do harm, after a long scan."""
         self._is_folder = self.source.is_dir()
-        files = [
-            path for path in (self.geojson, self.csv, None if self._is_folder else self.annotated) if path
-        ]
-        taken = [path.resolve() for path in (self.source, self.questions_file) if path]
-        for path in files:
-            if path.resolve() in taken:
-                raise LookdownError(f"{path}: this is an input or another output; choose another name")
-            if path != self.annotated and path.suffix.lower() in PICTURE_SUFFIXES:
+        tables = ((self.geojson, exports.GEOJSON), (self.csv, exports.CSV))
+        self._tables = [(path, kind) for path, kind in tables if path]
+
+    def _check(self) -> None:
+        """Refuse now what would otherwise fail, or do harm, after a long scan."""
+        for path, _ in self._tables:
+            if path.suffix.lower() in PICTURE_SUFFIXES:
                 raise LookdownError(f"{path}: this is the name of a picture; choose another name")
-            check_writable(path)
-            taken.append(path.resolve())
-        if self.annotated and self._is_folder:
-            if self.annotated.resolve().is_relative_to(self.source.resolve()):
+        drawings = []
+        if self.annotated:
+            if self._is_folder and _real(self.annotated).is_relative_to(_real(self.source)):
                 raise LookdownError(
                     f"{self.annotated}: choose a folder outside {self.source}, which is being read"
                 )
-            check_writable(self.annotated / "picture.jpg")
-        elif self.annotated and self.annotated.suffix.lower() not in exports.ANNOTATED_SUFFIXES:
-            raise LookdownError(f"{self.annotated}: end the name in .png, .jpg, .webp or .tif")
+            if not self._is_folder and self.annotated.suffix.lower() not in exports.ANNOTATED_SUFFIXES:
+                raise LookdownError(f"{self.annotated}: end the name in .png, .jpg, .webp or .tif")
+            drawings = [(self._drawing(self.annotated, one), exports.ANNOTATED) for one in self._pictures()]
+        self._taken = {_real(self.annotated)} if self.annotated and self._is_folder else set()
+        for path, kind in (*self._tables, *drawings):
+            if _real(path) in self._taken:
+                raise LookdownError(f"{path}: this is another output too; choose another name")
+            check_output(path, kind, self._inputs, self.overwrite)
+            self._taken.add(_real(path))
         if self.geojson and not self._is_folder:
             with open_picture(self.source) as picture:
                 exports.require_georeference(picture)
 
+    def _pictures(self) -> list[Path]:
+        return list_pictures(self.source) if self._is_folder else [self.source]
+
+    def _drawing(self, annotated: Path, image: Path) -> Path:
+        below = f"{image.relative_to(self.source)}{exports.ANNOTATED_ENDING}" if self._is_folder else ""
+        return annotated / below
+
+    def _files_read(self, options: dict[str, Any]) -> Iterator[Location]:
+        """Each option that names a file or a model's folder is an input."""
+        named = [Path(one) for one in (self.questions_file, *options.values()) if isinstance(one, str | Path)]
+        for path in (*self._pictures(), *named):
+            yield from path.glob("*") if os.path.isdir(path) else picture_files(path)  # noqa: PTH112 (odd names)
+
     def deliver(self, request: Request, **options: Any) -> None:
         """`options` are those of `Job`, whose saved results outlast any failure to write the files."""
+        self._inputs = Inputs(self._files_read(options))
+        self._check()
         with (
             progress_bars() as progress,
             Job(self.source, request, bands=self.bands, progress=progress, **options) as job,
@@ -81,14 +102,14 @@ class Outputs:
                 self._print(results)
                 self._export(results)
         except BaseException:  # an interrupted folder keeps what was finished, but not under the full name
-            if done:
+            for path, kind in self._partial_tables() if done else ():
                 with suppress(LookdownError):  # a full disk must not hide why the run stopped
-                    self._write_tables(done, PARTIAL)
+                    self._write_table(path, kind, done)
             raise
-        self._write_tables(done, "")
-        for table in filter(None, (self.geojson, self.csv)):
-            if (outdated := _marked(table, PARTIAL)) not in (self.geojson, self.csv, self.questions_file):
-                outdated.unlink(missing_ok=True)
+        for path, kind in self._tables:
+            self._write_table(path, kind, done)
+        for outdated, _ in self._partial_tables():
+            outdated.unlink(missing_ok=True)
         return done
 
     def _complain(self, error: object) -> None:
@@ -107,8 +128,8 @@ class Outputs:
             return
         image = Path(results[0].image)
         if self.annotated:
-            below = f"{image.relative_to(self.source)}.annotated.jpg" if self._is_folder else ""
-            exports.write_annotated(self.annotated / below, results, self.bands)
+            drawing = self._drawing(self.annotated, image)
+            exports.write_annotated(drawing, results, self.bands, overwrite=self.overwrite)
         if self.geojson and any(result.boxes for result in results):
             with open_picture(image) as picture:
                 try:
@@ -116,11 +137,23 @@ class Outputs:
                 except LookdownError as error:
                     self._complain(error)
 
-    def _write_tables(self, done: Sequence[Sequence[Findings]], mark: str) -> None:
-        if self.geojson:
-            exports.write_features(_marked(self.geojson, mark), self._features)
-        if self.csv:
-            exports.write_csv(_marked(self.csv, mark), (result for results in done for result in results))
+    def _partial_tables(self) -> Iterator[tuple[Path, OutputKind]]:
+        """The user did not name these, so another file in the place of one stays, even with --overwrite."""
+        for table, kind in self._tables:
+            path = table.with_stem(table.stem + PARTIAL)
+            try:
+                check_output(path, kind, self._inputs)
+            except (LookdownError, OSError):
+                continue
+            if _real(path) not in self._taken:
+                yield path, kind
+
+    def _write_table(self, path: Path, kind: OutputKind, done: Sequence[Sequence[Findings]]) -> None:
+        check_output(path, kind, self._inputs, self.overwrite)  # again, since hours may have passed
+        if kind is exports.GEOJSON:
+            exports.write_features(path, self._features)
+        else:
+            exports.write_csv(path, (one for results in done for one in results), overwrite=self.overwrite)
 
     def _print_total(self, results: Sequence[Findings]) -> None:
         from lookdown.answer.totals import total
@@ -135,8 +168,9 @@ class Outputs:
         )
 
 
-def _marked(path: Path, mark: str) -> Path:
-    return path.with_stem(path.stem + mark)
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this bears a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def _error(result: Findings) -> str | None:

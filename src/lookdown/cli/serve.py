@@ -4,7 +4,17 @@ from typing import Annotated, Any
 
 import typer
 
-from lookdown.cli.ask import Bands, Detector, Model, Partner, Policy, Precision, parse_bands, unless_none
+from lookdown.cli.ask import (
+    Bands,
+    Detector,
+    Model,
+    Overwrite,
+    Partner,
+    Policy,
+    Precision,
+    parse_bands,
+    unless_none,
+)
 from lookdown.cli.console import say, show
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 
@@ -63,6 +73,7 @@ def review(
     write: Annotated[
         bool, typer.Option("--write", help="Write the result of the decisions so far, and exit.")
     ] = False,
+    overwrite: Overwrite = False,
     sample: Annotated[int, typer.Option(metavar="N", help="Captions to rate of each run.")] = 50,
     data: Annotated[Path | None, typer.Option(help="The runs' data, if it has moved.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
@@ -74,7 +85,16 @@ def review(
     from lookdown.web import verbs
 
     figures = verbs.review(
-        paths, output, data=data, sample=sample, write=write, host=host, port=port, token=token, say=say
+        paths,
+        output,
+        data=data,
+        sample=sample,
+        write=write,
+        overwrite=overwrite,
+        host=host,
+        port=port,
+        token=token,
+        say=say,
     )
     show(json.dumps(figures) if as_json else _ratings(figures) if "runs" in figures else _checks(figures))
 

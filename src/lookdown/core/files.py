@@ -1,9 +1,12 @@
-"""Reads files of a bounded size, and writes them whole or not at all."""
+"""Reads files of a bounded size, and writes them whole or not at all, never over the user's own."""
 
 import io
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from lookdown.core.errors import LookdownError
@@ -62,6 +65,54 @@ def check_writable(path: Path) -> None:
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise LookdownError(f"{path}: cannot be written: {parent} is not a folder that you can write to")
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    name: str
+    recognises: Callable[[Path], bool]
+    """Whether a file is an earlier output of this kind."""
+
+
+def starting_with(name: str, pattern: str) -> OutputKind:
+    """A kind of text file that is known by how it begins."""
+    return OutputKind(name, lambda path: bool(re.match(pattern, read_start(path, 100_000))))
+
+
+class Inputs:
+    """The files that a command reads, under any name or link. They are listed only if an output exists."""
+
+    def __init__(self, paths: Iterable[Location] = ()) -> None:
+        self._paths = paths
+
+    def __contains__(self, path: Path) -> bool:
+        return (identity := _identity(path)) is not None and identity in self._identities
+
+    @cached_property
+    def _identities(self) -> set[tuple[int, int] | None]:
+        return set(map(_identity, self._paths))
+
+
+def _identity(path: Location) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        stat = Path(path).stat()
+        return stat.st_dev, stat.st_ino
+    return None
+
+
+def check_output(path: Path, kind: OutputKind, inputs: Inputs, overwrite: bool = False) -> None:
+    """Refuse to replace an input; and without `overwrite`, all but an empty file or one of this kind."""
+    check_writable(path)
+    if not os.path.lexists(path):
+        return
+    if path in inputs:
+        raise LookdownError(f"{path}: this is an input, which is never replaced; choose another name")
+    if path.exists() and not path.is_file():
+        raise LookdownError(f"{path}: cannot be written: it is a device or a pipe")
+    with suppress(LookdownError, OSError):  # what cannot be read is not known to be ours
+        if overwrite or path.stat().st_size == 0 or kind.recognises(path):
+            return
+    raise LookdownError(f"{path}: exists, and is not {kind.name}; choose another name, or pass --overwrite")
 
 
 @contextmanager

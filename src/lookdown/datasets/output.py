@@ -24,8 +24,10 @@ def files_to_replace(
     names = BUILT_FILES if built_before else (*CORE_FILES, *export_files(exports))
     present = [name for name in names if os.path.lexists(folder / name)]
     inputs = {path.resolve() for path in sources}
+    among_sources = not inputs.isdisjoint(folder.resolve().parents)
     for name in present:
-        if inputs & {folder.resolve(), (folder / name).resolve()} and not _built_from_itself(folder):
+        is_input = inputs & {folder.resolve(), (folder / name).resolve()} and not _built_from_itself(folder)
+        if is_input or (among_sources and not (folder / MANIFEST).exists()):
             raise LookdownError(f"{folder / name}: is part of the input; choose another folder for -o")
         if not overwrite:
             raise LookdownError(f"{folder / name}: already exists; pass --overwrite or choose another folder")

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import read_text, replacing, write_text, writing
+from lookdown.core.files import Inputs, read_text, replacing, write_text, writing
 from lookdown.evaluate.predictions import Prediction, read_predictions
 
 FORMAT_VERSION = 1
@@ -41,6 +41,10 @@ def read_versioned(path: Path) -> dict[str, Any]:
     if version != FORMAT_VERSION:
         raise LookdownError(f"{path}: its format is version {version}; this Lookdown reads {FORMAT_VERSION}")
     return content
+
+
+def files_of(runs: Iterable[Path]) -> Inputs:
+    return Inputs(run / name for run in runs for name in (MANIFEST, PREDICTIONS, SCORES, RESAMPLES, REPORT))
 
 
 class Run:

@@ -8,7 +8,7 @@ from typing import Any
 
 from lookdown.cluster import Cluster
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import as_paths, write_text
+from lookdown.core.files import Inputs, as_paths, write_text
 from lookdown.core.locking import only_writer
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets.load import load_questions
@@ -18,10 +18,20 @@ from lookdown.evaluate.predictions import MISSING, Prediction, read_predictions
 from lookdown.evaluate.reports import comparison, pages
 from lookdown.evaluate.reports.gallery import mistakes
 from lookdown.evaluate.reports.run_report import render_report
-from lookdown.evaluate.runs import FORMAT_VERSION, REPORT, RESAMPLES, SCORES, Run, earlier_policy, write_json
+from lookdown.evaluate.runs import (
+    FORMAT_VERSION,
+    REPORT,
+    RESAMPLES,
+    SCORES,
+    Run,
+    earlier_policy,
+    files_of,
+    write_json,
+)
 from lookdown.evaluate.score.blind_baseline import Training, training_beside
 from lookdown.evaluate.score.question_sample import QuestionSample
 from lookdown.evaluate.score.scoring import for_json, score
+from lookdown.imagery import list_pictures
 from lookdown.models.protocols import Detector, Model
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
@@ -170,17 +180,21 @@ def _score_and_report(
 
 
 def compare(
-    runs: Iterable[str | Path | Iterable[str | Path]], output: str | Path | None = None
+    runs: Iterable[str | Path | Iterable[str | Path]],
+    output: str | Path | None = None,
+    *,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Put runs side by side, and write a page if there is an `output`. The first run is the baseline.
 
     A list in place of a run holds the seeds of one model.
     """
-    figures = comparison.compare_runs(
-        [as_paths(one) for one in ([runs] if isinstance(runs, str | Path) else runs)]
-    )
-    if output is not None:
-        pages.Destination(Path(output), "compare").write(comparison.render_comparison(figures), figures)
+    groups = [as_paths(one) for one in ([runs] if isinstance(runs, str | Path) else runs)]
+    inputs = files_of(run for group in groups for run in group)
+    destination = None if output is None else pages.Destination(Path(output), "compare", inputs, overwrite)
+    figures = comparison.compare_runs(groups)
+    if destination:
+        destination.write(comparison.render_comparison(figures), figures)
     return figures
 
 
@@ -192,6 +206,7 @@ def gap(
     samples: int = 1000,
     repeats: int = 20,
     seed: int = 0,
+    overwrite: bool = False,
     progress: Progress = quiet,
 ) -> dict[str, Any]:
     """Measure how far folders of images lie from each other, and write a page if there is an `output`."""
@@ -202,7 +217,8 @@ def gap(
         raise LookdownError("a gap lies between two or more different folders")
     if samples < 2 or repeats < 1 or not 0 <= seed < 2**32:
         raise LookdownError("--samples must be at least 2, --repeats at least 1, and --seed from 0 to 2^32")
-    destination = None if output is None else pages.Destination(Path(output), "gap")
+    inputs = Inputs(picture for path in paths for picture in list_pictures(path))
+    destination = None if output is None else pages.Destination(Path(output), "gap", inputs, overwrite)
     sets = [domain_gap.ImageSet.listed(path, seed) for path in paths]
 
     from lookdown.models.runtime.image_encoder import ImageEncoder

@@ -13,7 +13,11 @@ _MODEL_FILES = {".json", ".safetensors", ".jinja", ".txt", ".model", ".bin", ".p
 
 
 def picture_stamp(path: Path) -> str:
-    return _stamp(_picture_files(path, set()))
+    return _stamp(picture_files(path))
+
+
+def picture_files(path: Path) -> list[str]:
+    return _picture_files(path, set())
 
 
 def _picture_files(path: Path, seen: set[Path]) -> list[str]:

@@ -52,6 +52,7 @@ def review(
     data: Location | None = None,
     sample: int = 50,
     write: bool = False,
+    overwrite: bool = False,
     host: str = LOOPBACK,
     port: int = 8001,
     token: str | None = None,
@@ -64,7 +65,11 @@ def review(
     from lookdown.web.reviews.reviewing import open_review
 
     work = open_review(
-        as_paths(paths), None if output is None else Path(output), Path(data) if data else None, sample
+        as_paths(paths),
+        None if output is None else Path(output),
+        Path(data) if data else None,
+        sample,
+        overwrite,
     )
     with ExitStack() as stack:
         if not write:

@@ -7,34 +7,47 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from lookdown.core.errors import LookdownError
-from lookdown.core.files import write_text
+from lookdown.core.files import Inputs, check_output, starting_with, write_text
 from lookdown.evaluate.metrics.resampling import Floats
 from lookdown.evaluate.reports import score_text
 from lookdown.evaluate.runs import REPORT, write_json
 from lookdown.evaluate.score.scoring import score_at
 from lookdown.reporting import plots
-from lookdown.reporting.page import render_page
+from lookdown.reporting.page import page_kind, render_page
 
 _LINES = ("-", "--", ":", "-.")
 _MARKERS = "o^sDv"
+_SIGNS = {"compare": (r"\d+ runs? compared", "notes"), "gap": (r"Domain gap between \d+ folders", "encoder")}
+"""The title of each command's page, and the second key of its figures."""
 
 
 def render(template: str, **values: Any) -> str:
     return render_page("lookdown.evaluate", template, wording=score_text, at=score_at, **values)
 
 
+def page_of(output: Path) -> Path:
+    return output if output.suffix.lower() == ".html" else output / REPORT
+
+
 class Destination:
     """Where compare or gap writes: a named .html file, or a folder that gets the figures as JSON too."""
 
-    def __init__(self, output: Path, verb: str) -> None:
-        is_page = output.suffix.lower() == ".html"
-        self.page = output if is_page else output / REPORT
-        self._figures = None if is_page else output / f"{verb}.json"
-        if self._figures and self.page.exists() and not self._figures.exists():
-            raise LookdownError(f"{self.page}: not from lookdown {verb}; choose another folder")
+    def __init__(self, output: Path, verb: str, inputs: Inputs, overwrite: bool) -> None:
+        self.page = page_of(output)
+        self._figures = None if self.page == output else output / f"{verb}.json"
+        self._verb, self._inputs, self._overwrite = verb, inputs, overwrite
+        self._check()
+
+    def _check(self) -> None:
+        title, key = _SIGNS[self._verb]
+        check_output(self.page, page_kind(self._verb, title), self._inputs, self._overwrite)
+        if self._figures:
+            start = rf'\{{\n  "format_version": \d+,\n  "{key}": '
+            kind = starting_with(f"the figures of lookdown {self._verb}", start)
+            check_output(self._figures, kind, self._inputs, self._overwrite)
 
     def write(self, page: str, figures: dict[str, Any]) -> None:
+        self._check()
         if self._figures:
             write_json(self._figures, figures)
         write_text(self.page, page)

@@ -9,10 +9,11 @@ from typing import Any
 from fastapi import FastAPI
 
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import check_writable, read_start, write_text
+from lookdown.core.files import Inputs, check_output, check_writable, write_text
 from lookdown.datasets.drafting import recover, require_finished
 from lookdown.datasets.manifest import read_manifest
-from lookdown.evaluate.runs import SCORES
+from lookdown.evaluate.runs import SCORES, files_of
+from lookdown.reporting.page import page_kind
 from lookdown.web.reviews import corrections
 from lookdown.web.reviews.checks import Checks
 from lookdown.web.reviews.journal import Journal
@@ -35,7 +36,9 @@ class Review:
         return any(journal.read() for journal in self.journals)
 
 
-def open_review(paths: Sequence[Path], output: Path | None, data: Path | None, sample: int) -> Review:
+def open_review(
+    paths: Sequence[Path], output: Path | None, data: Path | None, sample: int, overwrite: bool = False
+) -> Review:
     folders = list({path.resolve(): path for path in paths}.values())
     for folder in folders:
         require_finished(folder)
@@ -46,7 +49,7 @@ def open_review(paths: Sequence[Path], output: Path | None, data: Path | None, s
     for folder in folders:
         if not (folder / SCORES).is_file():
             raise LookdownError(f"{folder}: give one folder from lookdown build, or any from lookdown eval")
-    return _of_runs(Ratings(folders, data, sample), output or folders[0])
+    return _of_runs(Ratings(folders, data, sample), output or folders[0], files_of(folders), overwrite)
 
 
 def _of_dataset(folder: Path, output: Path | None) -> Review:
@@ -59,13 +62,13 @@ def _of_dataset(folder: Path, output: Path | None) -> Review:
     return Review([checks.journal], output, partial(checks_app, checks, output), write, checks.summary)
 
 
-def _of_runs(ratings: Ratings, output: Path) -> Review:
+def _of_runs(ratings: Ratings, output: Path, inputs: Inputs, overwrite: bool) -> Review:
     page = output if output.suffix.lower() == ".html" else output / RATINGS_PAGE
-    check_writable(page)
-    if page.exists() and "<title>Caption ratings" not in read_start(page, 100_000):
-        raise LookdownError(f"{page}: not from lookdown review; choose another place for -o")
+    check = partial(check_output, page, page_kind("review", "Caption ratings"), inputs, overwrite)
+    check()
 
     def write() -> None:
+        check()
         write_text(page, ratings.render_report())
 
     return Review(ratings.journals, page, partial(ratings_app, ratings), write, ratings.summary)
