@@ -194,3 +194,14 @@ def test_train_is_callable_whatever_is_imported_first():
     assert callable(lookdown.train)  # here its modules came first
     code = "import sys; from lookdown import train; assert callable(train) and 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_stopped_run_does_not_go_on_with_its_words_renumbered(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "SAVE_EVERY", 0)
+    with pytest.raises(KeyboardInterrupt):
+        train("head", tmp_path, steps=4, watcher=Notes(stop_at=2))
+    config = json.loads((tmp_path / "config.json").read_text())
+    config["model"]["words"].reverse()
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(LookdownError, match="plurals as Lookdown"):
+        train("head", tmp_path, steps=4)
