@@ -50,22 +50,23 @@ def not_a_path(text: str, role: str) -> str:
 
 def checked_region(picture: Picture, region: Region | None) -> Box:
     box = as_box(region)
-    if (box and box.area and max(map(abs, box)) <= 360 and max(abs(box.width), abs(box.height)) < 1) or (
-        box and any(value % 1 for value in box) and _lies_on(picture, box)
-    ):
-        raise LookdownError(
-            f"region {','.join(f'{value:g}' for value in box)} looks like degrees, but a region is in pixels;"
-            " for a place on the map, use --within"
-        )
+    if box and any(value % 1 for value in box) and _is_in_degrees(picture, box):
+        shown = ",".join(f"{value:.9g}" for value in box)
+        raise LookdownError(f"region {shown} looks like degrees, but a region is in pixels; use --within")
     return picture.clip(box)
 
 
-def _lies_on(picture: Picture, degrees: Box) -> bool:
+def _is_in_degrees(picture: Picture, box: Box) -> bool:
+    """It is less than a pixel wide, or it is about where the picture lies on the globe."""
+    if not all(abs(value) <= 360 for value in box):
+        return False
+    if max(abs(box.width), abs(box.height)) < 1:
+        return True
     if not picture.georeference:
         return False
     longitudes, latitudes = picture.georeference.outline(picture.bounds)
     ground = Box(min(longitudes), min(latitudes), max(longitudes), max(latitudes))
-    return ground.contains(*degrees.centre) and degrees.area <= 4 * ground.area
+    return ground.contains(*box.centre) and box.area <= 4 * ground.area
 
 
 def as_box(region: Region | None) -> Box | None:

@@ -1,12 +1,15 @@
 """Which things a question is about. Of each row of a layer, a filter says yes, no or cannot tell."""
 
 from collections.abc import Iterable
-from typing import Generic, TypeVar, Union
+from typing import TYPE_CHECKING, Generic, TypeVar, Union
 
 from msgspec import Struct
 
 from lookdown.core.boxes import Box
 from lookdown.core.units import Amount
+
+if TYPE_CHECKING:
+    from lookdown.core.queries import Query
 
 Part = TypeVar("Part", covariant=True)
 
@@ -100,21 +103,25 @@ Filter = (
 ANYTHING = Class("object")
 
 
-def all_of(parts: Iterable[Part]) -> Part | And[Part]:
+# These join filters, or else queries.
+Joined = TypeVar("Joined", Filter, "Query")
+
+
+def all_of(parts: Iterable[Joined]) -> Joined:
     flat = tuple(dict.fromkeys(one for part in parts for one in conjuncts(part)))
     return flat[0] if len(flat) == 1 else And(flat)
 
 
-def any_of(parts: Iterable[Part]) -> Part | Or[Part]:
+def any_of(parts: Iterable[Joined]) -> Joined:
     flat = tuple(dict.fromkeys(one for p in parts for one in (p.parts if isinstance(p, Or) else (p,))))
     return flat[0] if len(flat) == 1 else Or(flat)
 
 
-def conjuncts(whole: Part | And[Part]) -> tuple[Part, ...]:
+def conjuncts(whole: Joined) -> tuple[Joined, ...]:
     return whole.parts if isinstance(whole, And) else (whole,)
 
 
-def negated(part: Part | Not[Part]) -> Part | Not[Part]:
+def negated(part: Joined) -> Joined:
     return part.part if isinstance(part, Not) else Not(part)
 
 

@@ -42,7 +42,8 @@ class Georeference:
     def to_metres(self, points: NDArray[np.float64], origin: Points) -> NDArray[np.float64]:
         """From rows of pixels to rows of metres east and true north of `origin`."""
         lons, lats = self.to_lonlat(*points.T)
-        bearings, _, metres = EARTH.inv(*(np.full(len(points), one) for one in origin), lons, lats)
+        lon, lat = (np.full(len(points), one) for one in origin)
+        bearings, _, metres = EARTH.inv(lon, lat, lons, lats)
         return np.column_stack([np.sin(np.radians(bearings)), np.cos(np.radians(bearings))]) * metres[:, None]
 
     def outline(self, box: Box) -> Points:

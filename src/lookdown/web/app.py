@@ -73,6 +73,6 @@ def create_app(
 
 def _suggestions(engine: Lookdown) -> list[str]:
     own = engine.detector.labels if engine.detector else None
-    names = [name for name in _OFTEN_COUNTED if engine.knows(name)] or own or ()
+    names = [name for name in _OFTEN_COUNTED if engine.labels.named(name)] or own or ()
     counts = [f"How many {plural(name)} are there?" for name in names[:2]]
     return [*counts, *(_OPEN_QUESTIONS if engine.model else ())]

@@ -66,6 +66,8 @@ class FoundBox(Body):
     box: Corners
     label: Text
     score: float
+    outline: list[tuple[Pixel, Pixel]] = Field([], fail_fast=True)
+    id: int | None = None
 
 
 class OpinionJson(Body):
@@ -83,17 +85,26 @@ class FindingsJson(Body):
     lower_bound: bool = False
     note: Text | None = None
     error: Text | None = None
+    region: Corners | None = None
 
 
 class AnswerJson(FindingsJson):
     question: Text
     answer: Text
     opinions: list[OpinionJson] = Field([], fail_fast=True)
+    value: bool | int | float | None = None
+    unit: Text | None = None
+    range: tuple[int | float, int | float] | None = None
+    reading: Text | None = None
 
     def as_answer(self, image: str) -> Answer:
         fields: dict[str, Any] = dict(self) | {
             "image": image,
-            "boxes": tuple(Detection(Box(*one.box), one.label, one.score) for one in self.boxes),
+            "boxes": tuple(
+                Detection(Box(*one.box), one.label, one.score, tuple(one.outline), one.id)
+                for one in self.boxes
+            ),
+            "region": self.region and Box(*self.region),
             "opinions": tuple(Opinion(**dict(one)) for one in self.opinions),
         }
         return Answer(**fields)

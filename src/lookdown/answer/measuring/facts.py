@@ -88,13 +88,13 @@ def _altitude(fact: Fact, frame: Frame) -> Verdict:
         above_the_sea = _height(flight.elevation, fact).text
         doubt = "The file does not record the height above the ground."
         return Verdict(f"{above_the_sea} above sea level", 1.0, SOURCE, (doubt,))
-    verdict = _height(_given(flight and flight.altitude, "its altitude"), fact)
+    verdict = _height(_given(flight.altitude if flight else None, "its altitude"), fact)
     return replace(verdict, remarks=("Above the take-off point.",))
 
 
 def _elevation(fact: Fact, frame: Frame) -> Verdict:
     flight = frame.picture.flight
-    verdict = _height(_given(flight and flight.elevation, "a height above sea level"), fact)
+    verdict = _height(_given(flight.elevation if flight else None, "a height above sea level"), fact)
     return replace(verdict, remarks=("Of the camera, above sea level.",))
 
 

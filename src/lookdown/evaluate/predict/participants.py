@@ -90,7 +90,7 @@ class Participants:
 
     def declared_dialect(self) -> str:
         """Empty if nothing declares one. Call it once the model is loaded, so that its files are on disk."""
-        declared = self.dialect or model_traits(self.model).box_dialect
+        declared: str | None = self.dialect or model_traits(self.model).box_dialect
         if not declared and isinstance(self.model, str):
             config = _model_file(self.model, "config.json")
             tuned = config["model"].get("box_scale") if "lookdown_recipe" in config else None

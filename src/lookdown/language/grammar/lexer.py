@@ -205,6 +205,12 @@ def _sized(run: Phrase) -> tuple[str, Any] | None:
     return "bound", Bound(limits, named or next(iter(said), ""))
 
 
+def _towards(run: Phrase) -> tuple[str, Any] | None:
+    """'Furthest north' and 'closest to the north' are both the northernmost."""
+    (by, most), place = run[0].value, run[-1].value
+    return ("extreme", (place, most or place != "centre")) if by == "distance" else None
+
+
 _UP_AND_DOWN = ("top", "bottom", "north", "south")
 _JOINS: list[tuple[str, Any]] = [
     ("(?<=[colour extreme trait adjective each place noun]) amount (?!unit|amount)", _one),
@@ -212,7 +218,7 @@ _JOINS: list[tuple[str, Any]] = [
     ("amount (?:unit|share) | half of? unit | unit", _measure),
     ("place{1,2} (?:half|(?<=place) picture (?=of picture))?", _place),
     ("(?<!what) half (?=of|noun)", lambda run: ("amount", Amount(50 if run[0].value == "half" else 25, "%"))),
-    ("extreme to? (?:place|part) (?!of? noun)", lambda run: _towards(*run[0].value, run[-1].value)),
+    ("extreme to? (?:place|part) (?!of? noun)", _towards),
     ("between [amount moment] and [amount moment] | from? amount [to comma] amount", _range),
     ("(?:relation|comparative|side|within) [than to]? hedge? [amount moment] (?!times)", _limit),
     ("[hedge only] amount | amount or_more", _limit),
@@ -228,10 +234,3 @@ _JOINS: list[tuple[str, Any]] = [
     ("[in within] all? picture", lambda run: ("filler", None)),
     ("roof", lambda run: None if run[0].article != "the" else ("noun", "roof")),
 ]
-
-
-def _towards(by: str, most: bool, place: str) -> tuple[str, Any] | None:
-    """'Furthest north' and 'closest to the north' are both the northernmost."""
-    if by != "distance":
-        return None
-    return "extreme", (place, most if place == "centre" else True)

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from lookdown.core.prompts import Prompt, Reply
+from lookdown.models.protocols import ModelTraits
 
 Tokens = tuple[int, ...]
 
@@ -46,7 +47,7 @@ class Decoder(Protocol):
         """Fill in each prompt's greedy reply."""
 
 
-class TokenModel(ABC):
+class TokenModel(ModelTraits, ABC):
     """Scores the choices of closed prompts, and generates the rest."""
 
     name: str

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from lookdown.core.prompts import Prompt, Reply
 from lookdown.language.replies import spelling
+from lookdown.models.protocols import ModelTraits
 
 UNKNOWN = "unknown"
 
@@ -41,7 +42,7 @@ def new_words(words: Sequence[str]) -> Strangeness | None:
     return Strangeness(f"No question that this model was trained on has {quoted}.") if words else None
 
 
-class Classifier(ABC):
+class Classifier(ModelTraits, ABC):
     specialist = True
     input_side: int
 

@@ -15,7 +15,6 @@ from transformers import AutoModel
 
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
-from lookdown.core.progress import quiet
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.load import load_annotations
 from lookdown.imagery import open_picture
@@ -24,6 +23,7 @@ from lookdown.models.detectors.centre_point import POOR, CentreNetwork, Detector
 from lookdown.models.runtime.hardware import at_once
 from lookdown.models.runtime.mixed_precision import mixed_precision, product_precision
 from lookdown.models.runtime.pretrained import fetch_weights
+from lookdown.perceive.tile_runner import Viewing
 from lookdown.perceive.tiling import scan
 from lookdown.train.data.splits import Loaders, choose_splits, fingerprint
 from lookdown.train.detection import fitting
@@ -249,7 +249,7 @@ def _first_layer(backbone: nn.Module) -> list[nn.Module]:
 
 def _scanned(scene: LabelledPicture, detector: SmallDetector) -> list[Detection]:
     with open_picture(scene.path) as picture:
-        return scan(picture, scene.region, detector, (), _MIN_SCORE, quiet).detections
+        return scan(Viewing(picture, scene.region), detector, (), _MIN_SCORE).detections
 
 
 def _row(result: fitting.ClassResult) -> dict[str, float]:

@@ -31,6 +31,7 @@ export function card(entry, selected, on) {
       button("×", on.forget, { className: "plain", ariaLabel: "Remove this answer" }),
     ),
     element("p", { className: text.length > 24 ? "answer long" : "answer" }, element("strong", {}, text), badges(entry)),
+    answer.reading && answer.reading !== answer.question && element("p", { className: "muted reading" }, `Read as: ${answer.reading}`),
     element("p", { className: "muted" }, facts.filter(Boolean).join(" · ")),
     answer.opinions && element("ul", { className: "opinions", ariaLabel: "Both opinions" }, answer.opinions.map(opinion)),
     (answer.error || answer.note) && element("p", { className: "why" }, answer.error || answer.note),

@@ -59,6 +59,8 @@ export function current(entry) {
   return {
     ...answer,
     answer: String(boxes.length),
+    value: boxes.length,
+    range: undefined,
     boxes: boxes.map(({ box, label, score }) => ({ box, label, score })),
     confidence: null,
     unsure: answer.unsure && !checked,
