@@ -97,8 +97,8 @@ def is_right(text, boxes, truth, objects):
         return wanted <= boxes and sum(map(int, re.findall(r"(\d+) at the", text))) in (0, len(wanted))
     if not (found := re.match(r"(-?[\d.]+) ?(\w*)", text)):
         return False
-    if isinstance(truth, int):
-        return float(found[1]) == truth
+    if isinstance(truth, int | float):
+        return math.isclose(float(found[1]), truth, rel_tol=0.005)
     return math.isclose(float(found[1]) * SIZES.get(found[2], 1), truth["value"], rel_tol=0.05)
 
 

@@ -42,18 +42,21 @@ def _painted(image, colour):
 
 
 class StubDetector:
+    """`scores` gives some colours another score than 0.95, such as that of a near miss."""
+
     name, threshold = "stub-detector", 0.5
 
-    def __init__(self, limit=10_000, tile_side=512, aerial=True, sees=tuple(LABELS)):
+    def __init__(self, limit=10_000, tile_side=512, aerial=True, sees=tuple(LABELS), scores=None):
+        self.scores = dict.fromkeys(LABELS, 0.95) | (scores or {})
         self.limit, self.tile_side, self.aerial, self.sees = limit, tile_side, aerial, sees
         self.labels, self.calls = ("car", "person", "truck"), 0
 
     def detect(self, tile, labels, min_score):
         self.calls += 1
         found = [
-            Detection(Box(xs.start, ys.start, xs.stop, ys.stop), LABELS[colour], 0.95)
+            Detection(Box(xs.start, ys.start, xs.stop, ys.stop), LABELS[colour], self.scores[colour])
             for colour in self.sees
-            if (mask := _painted(tile, colour)).any()
+            if self.scores[colour] >= min_score and (mask := _painted(tile, colour)).any()
             for ys, xs in ndimage.find_objects(ndimage.label(mask)[0])
         ]
         return TileResult(found[: self.limit], saturated=len(found) >= self.limit)

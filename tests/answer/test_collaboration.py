@@ -7,7 +7,6 @@ from scipy.special import expit
 
 import lookdown
 from lookdown import Lookdown, LookdownError
-from lookdown.answer.intents import Wants
 from lookdown.answer.two_models import weighing
 from lookdown.core.prompts import Reply
 
@@ -112,9 +111,7 @@ def simulated(random, skills, count):
     """Two calibrated judges of yes-or-no questions, each with evidence of its own."""
     evidence = random.normal(skills, np.sqrt(2 * skills), (count, 2))
     return [
-        weighing.Pair(
-            Wants.PRESENCE, tuple(expit(abs(row))), row.prod() > 0, tuple(row > 0), str(number % 40)
-        )
+        weighing.Pair("presence", tuple(expit(abs(row))), row.prod() > 0, tuple(row > 0), str(number % 40))
         for number, row in enumerate(evidence)
     ]
 

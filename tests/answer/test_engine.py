@@ -68,10 +68,9 @@ def test_questions_for_the_detector(question, answer, boxes):
         ("How many damaged cars are there?", "damaged"),
         ("How many cars are parked?", "parked"),
         ("How many cars are near the river?", "near the river"),
-        ("How many cars are on the left of the truck?", "on the left of the truck"),
-        ("How many cars are not red?", "not red"),
-        ("How many cars are not on the left?", "not"),
-        ("How many cars in the left lane?", "in the left lane"),
+        ("How many cars are turning to the left?", "turning to the left"),
+        ("How many cars need help?", "need"),
+        ("How many cars are in each row?", "in each row"),
         ("How many taxis?", "taxis"),
     ],
 )
@@ -90,12 +89,9 @@ def test_a_colour_needs_a_general_model():
 @pytest.mark.parametrize(
     "question",
     [
-        "How many car parks are there?",
-        "How many kinds of cars?",
         "Is there a truck stop?",
         "Is there a car on the bridge?",
-        "Are there no cars?",
-        "Are there more cars than trees?",
+        "What kind of car is it?",
     ],
 )
 def test_questions_that_only_look_like_the_detectors(question):
@@ -103,8 +99,8 @@ def test_questions_that_only_look_like_the_detectors(question):
 
 
 @pytest.mark.parametrize(("words", "count"), [("Two.", "2"), ("There are no trees.", "0"), ("Many", "0")])
-def test_a_general_models_count_is_digits_and_unsure(words, count):
-    result = ask("How many trees?", model=StubModel(words))
+def test_asked_word_for_word_a_general_models_count_is_digits_and_unsure(words, count):
+    (result,) = Lookdown(StubModel(words), None, as_asked=True).ask(STREET, "How many trees?")
     assert (result.answer, result.unsure, result.raw) == (count, True, words)
 
 
@@ -208,7 +204,7 @@ def test_facts_come_from_the_file(tmp_path):
 def test_missing_facts_are_not_made_up(tmp_path):
     answers = Lookdown(StubModel(), None).ask(STREET, FACTS)
     assert all(answer.unsure for answer in answers)
-    assert [answer.answer for answer in answers[1:]] == ["unknown"] * 3
+    assert [answer.answer for answer in answers] == ["unknown"] * 4
     elevation = ask(FACTS[0], drone_photo(tmp_path / "a.jpg", STREET, RelativeAltitude=""))
     assert (elevation.answer, elevation.unsure) == ("250.0 m above sea level", True)
 

@@ -16,8 +16,19 @@ def test_ask_prints_the_answer_json(run, tmp_path):
     status, out, _ = run("ask", "a.tif", "How many cars?", "--questions", "q.txt", "--model", model, "--json")
     count, wet, light = map(json.loads, out.splitlines())
     assert status == 0
-    assert list(count) == ["image", "question", "answer", "confidence", "unsure", "model", "boxes"]
-    assert count["answer"] == "2"
+    assert list(count) == [
+        "image",
+        "question",
+        "answer",
+        "value",
+        "range",
+        "reading",
+        "confidence",
+        "unsure",
+        "model",
+        "boxes",
+    ]
+    assert (count["answer"], count["value"], count["reading"]) == ("2", 2, "How many cars are there?")
     assert count["boxes"][0] == {"box": [10, 10, 40, 30], "label": "car", "score": 0.95}
     assert wet["answer"] in ("yes", "no") and light["answer"] in ("day", "night")
 

@@ -28,11 +28,14 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append(path := urlsplit(self.path).path)
         folder, file = self.server.folder, path.rpartition("/")[2]
-        if file == self.server.breaks_at or ("/tree/" in path and not self.server.lists):
+        if file == self.server.breaks_at or ("/api/" in path and not self.server.lists):
             return self.send_error(403)
         if "/tree/" in path:
             rows = [{"type": "file", "path": one.name, "size": 1, "oid": "0"} for one in folder.iterdir()]
             body = json.dumps(rows).encode()
+        elif "/api/models/" in path:
+            files = [{"rfilename": one.name} for one in folder.iterdir()]
+            body = json.dumps({"id": path, "siblings": files}).encode()
         elif "/resolve/" in path and (folder / file).is_file():
             body = (folder / file).read_bytes()
         else:

@@ -8,8 +8,7 @@ from train import samples
 
 import lookdown
 from lookdown import Ask, Lookdown
-from lookdown.answer.intents import intent_of
-from lookdown.language.keywords import telling_words
+from lookdown.language.reading import read
 from lookdown.language.rewording import rewordings
 from lookdown.models.runtime.hardware import choose_hardware
 from lookdown.models.specialists.two_scale_encoder import TwoScaleEncoder
@@ -95,9 +94,8 @@ def test_the_layout_tells_left_from_right_and_top_from_bottom(setups):
 )
 def test_a_reworded_comparison_means_the_same(question):
     def meaning(text):
-        intent = intent_of(text)
-        subjects = [telling_words(phrase) for phrase in intent.subjects]
-        return subjects if intent.relation == ">" else subjects[::-1]
+        query = read(text).query
+        return (query.left, query.right) if query.relation == ">" else (query.right, query.left)
 
     ways = rewordings(question)
     texts = [" ".join(wording.words) for wording in ways.every()]

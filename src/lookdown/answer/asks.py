@@ -11,10 +11,12 @@ from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import MAX_TYPED_BYTES, read_text
 from lookdown.imagery import PICTURE_SUFFIXES, Picture
+from lookdown.imagery.zones import Zone, read_zones
 
 MAX_QUESTION = 4000
 MAX_CHOICES = 1000
 Region = Sequence[float]
+Within = str | Path | Sequence[Zone] | None
 
 
 def checked_questions(questions: str | Ask | Iterable[str | Ask]) -> list[Ask]:
@@ -52,7 +54,9 @@ def checked_region(picture: Picture, region: Region | None) -> Box:
     box = as_box(region)
     if box and any(value % 1 for value in box) and _is_in_degrees(picture, box):
         shown = ",".join(f"{value:.9g}" for value in box)
-        raise LookdownError(f"region {shown} looks like degrees, but a region is in pixels; use --within")
+        raise LookdownError(
+            f"region {shown} looks like degrees, but a region is in pixels; give a polygon to --within"
+        )
     return picture.clip(box)
 
 
@@ -73,6 +77,10 @@ def as_box(region: Region | None) -> Box | None:
     if region is not None and len(region) != 4:
         raise LookdownError("a region is four numbers: x1,y1,x2,y2")
     return None if region is None else Box(*region)
+
+
+def as_zones(within: Within) -> tuple[Zone, ...]:
+    return read_zones(Path(within)) if isinstance(within, str | os.PathLike) else tuple(within or ())
 
 
 def read_questions(path: Path) -> list[str]:

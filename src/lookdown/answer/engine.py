@@ -4,12 +4,22 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
-from lookdown.answer.asks import Region, as_box, checked_questions, checked_region, not_a_path
+from lookdown.answer.asked_part import AskedPart
+from lookdown.answer.asks import (
+    Region,
+    Within,
+    as_box,
+    as_zones,
+    checked_questions,
+    checked_region,
+    not_a_path,
+)
 from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource
 from lookdown.answer.measuring.filtering import real
 from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, tally, weakened
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.planning import Planner
+from lookdown.answer.verdicts import UNKNOWN, Verdict
 from lookdown.core.answers import Answer, Ask, Findings
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
@@ -90,22 +100,23 @@ class Lookdown:
         image: PictureSource | Picture,
         questions: str | Ask | Iterable[str | Ask],
         region: Region | None = None,
+        within: Within = None,
     ) -> list[Answer]:
-        """One answer a question. Ask all of an image's questions in one call: they share most of the work."""
-        asks = checked_questions(questions)
+        """One answer a question, for each polygon of `within`. Those asked together share the work."""
+        asks, answers = checked_questions(questions), list[Answer]()
         with self._open(image) as picture:
-            scans = self._scans = self._scans.for_image(image)
+            self._scans = self._scans.for_image(image)
             by_region: dict[Box, list[Ask]] = defaultdict(list)
             for ask in dict.fromkeys(asks):
                 by_region[checked_region(picture, ask.region or region)].append(ask)
-            answers: dict[Ask, Answer] = {}
-            for box, group in by_region.items():
-                viewing = Viewing(picture, box, self.progress, self.run_tiles)
-                sources = Sources(viewing, self._models, self._by_example, self._categories, scans)
-                part = None if box == picture.bounds else box
-                for ask, verdict in Planner(sources, self._facts, self._as_asked).answer(group).items():
-                    answers[ask] = verdict.as_answer(picture.name, ask.text, part)
-            return [answers[ask] for ask in asks]
+            for zone in as_zones(within) or [None]:
+                made: dict[Ask, Answer] = {}
+                for box, group in by_region.items():
+                    part = AskedPart.of(Viewing(picture, box, self.progress, self.run_tiles), zone)
+                    for ask, verdict in self._verdicts(part, group).items():
+                        made[ask] = part.marked(verdict.as_answer(picture.name, ask.text))
+                answers += [made[ask] for ask in asks]
+        return answers
 
     def detect(
         self,
@@ -115,6 +126,17 @@ class Lookdown:
         region: Region | None = None,
     ) -> Findings:
         """The boxes of `classes`, or of every class. `min_score` defaults to the counting threshold."""
+        return self.detect_within(image, None, classes, min_score, region)[0]
+
+    def detect_within(
+        self,
+        image: PictureSource | Picture,
+        within: Within,
+        classes: str | Iterable[str] = (),
+        min_score: float | None = None,
+        region: Region | None = None,
+    ) -> list[Findings]:
+        """Like `detect`, for each polygon of `within`."""
         names = [not_a_path(name, "class") for name in ([classes] if isinstance(classes, str) else classes)]
         with self._open(image) as picture:
             viewing = Viewing(picture, checked_region(picture, region), self.progress, self.run_tiles)
@@ -122,11 +144,25 @@ class Lookdown:
                 raise LookdownError("there is no detector to detect with")
             if self._by_example and len(names) > 1:
                 raise LookdownError("the examples are of one kind of thing: name one class at most")
-            names = names or ["object"] * bool(self._by_example)
-            labels = self.labels.required(names, detector.name)
-            scans = self._scans = self._scans.for_image(image)
-            seen = scans.get(viewing, detector, labels, 1 if min_score is None else min_score)
-            layer = detected_layer(seen, viewing, detector, labels)
+            labels = self.labels.required(names or ["object"] * bool(self._by_example), detector.name)
+            self._scans = self._scans.for_image(image)
+            parts = [AskedPart.of(viewing, zone) for zone in as_zones(within) or [None]]
+            return [part.marked(self._findings(part, detector, labels, min_score)) for part in parts]
+
+    def _verdicts(self, part: AskedPart, asks: list[Ask]) -> dict[Ask, Verdict]:
+        if part.is_empty:
+            return dict.fromkeys(asks, Verdict(UNKNOWN, 0.0, "none"))
+        sources = Sources(part.viewing, self._models, self._by_example, self._categories, self._scans)
+        return Planner(sources, self._facts, self._as_asked).answer(asks)
+
+    def _findings(
+        self, part: AskedPart, detector: Detector, labels: frozenset[str], min_score: float | None
+    ) -> Findings:
+        name = part.viewing.picture.name
+        if part.is_empty:
+            return Findings(image=name, confidence=0.0, unsure=True, model="none")
+        seen = self._scans.get(part.viewing, detector, labels, 1 if min_score is None else min_score)
+        layer = detected_layer(seen, part.viewing, detector, labels)
         doubts = [doubt for each in layer.doubts.values() for doubt in each]
         result = weakened(
             tally(layer, real(layer), detector.name), *doubts, *[NOT_FROM_ABOVE] * (not detector.aerial)
@@ -134,14 +170,13 @@ class Lookdown:
         wanted = (one for one in seen.detections if one.label in labels and one.score >= (min_score or 0))
         note = " ".join(dict.fromkeys(result.doubts + result.spread))
         return Findings(
-            image=picture.name,
+            image=name,
             confidence=result.confidence,
             unsure=bool(note),
             model=detector.name,
             boxes=result.boxes if min_score is None else tuple(wanted),
             lower_bound=seen.lower_bound,
             note=note or None,
-            region=None if viewing.region == picture.bounds else viewing.region,
         )
 
     def _open(self, image: PictureSource | Picture) -> AbstractContextManager[Picture]:

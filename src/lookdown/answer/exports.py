@@ -41,6 +41,12 @@ _COLUMNS = (
     "model",
     "note",
     "error",
+    "value",
+    "unit",
+    "low",
+    "high",
+    "reading",
+    "zone",
 )
 _IN_EVERY_TABLE = {"image", "question", "answer", "boxes", "confidence", "unsure", "model"}
 _GENERATOR = "Lookdown"
@@ -98,7 +104,8 @@ def features(picture: Picture, results: Iterable[Findings]) -> list[dict[str, An
     made = []
     for result in results:
         shared = {"image": result.image, "model": result.model, "unsure": result.unsure}
-        asked = {"question": result.question} if isinstance(result, Answer) else {}
+        asked: dict[str, Any] = {"question": result.question} if isinstance(result, Answer) else {}
+        asked |= {} if result.zone is None else {"zone": result.zone}
         for found in result.boxes:
             longitudes, latitudes = picture.georeference.outline(found.box)
             turns = 360 * round(longitudes[0] / 360)  # some rasters run from 0 to 360 degrees
@@ -132,6 +139,7 @@ def write_csv(path: str | Path, results: Iterable[Findings], *, overwrite: bool 
     table.writerow(_COLUMNS)
     for result in results:
         row = result.to_dict() | {"boxes": len(result.boxes), "lower_bound": result.lower_bound}
+        row |= dict(zip(("low", "high"), getattr(result, "range", None) or (), strict=False))
         table.writerow(_as_text(row.get(column)) for column in _COLUMNS)
     write_text(Path(path), "\ufeff" + text.getvalue())  # the mark tells Excel that this is UTF-8
 

@@ -9,17 +9,20 @@ from lookdown.models.protocols import Model
 from lookdown.perceive.tile_runner import Viewing
 
 SURE_YES = 0.95
-SURE_YES_AGAINST_A_DETECTOR = 0.99
+SURE_YES_AMONG_LOOK_ALIKES = 0.99
+"""Where the detector found none, but found their like: cars, when trucks were asked for."""
 SURE_CHOICE = 0.95
 CONFIRMS_A_BOX, DISPROVES_A_BOX = 0.9, 0.2
-SURE_NO, _SURE_NO_IF_HARD_TO_SEE = 0.0201, 0.005
-"""The most that the chance of a yes may be."""
+SURE_NO = 0.0201
+"""The most that the chance of a yes may be. It is halved for each reason to miss a thing."""
 
 
-def sure_no(model: Model, viewing: Viewing) -> float:
+def sure_no(model: Model, viewing: Viewing, detector_agrees: bool) -> float:
     """Small things are lost in a much reduced view, and a grey one may be thermal."""
     region = viewing.region
-    if max(region.width, region.height) > 2 * model.input_side:
-        return _SURE_NO_IF_HARD_TO_SEE
-    pixels = np.asarray(viewing.picture.view(region, model.input_side).reduce(8))
-    return SURE_NO if np.ptp(pixels, axis=-1).mean() > 2 else _SURE_NO_IF_HARD_TO_SEE
+    is_hard = max(region.width, region.height) > 2 * model.input_side
+    is_hard = (
+        is_hard
+        or np.ptp(np.asarray(viewing.shown.view(region, model.input_side))[::8, ::8], axis=-1).mean() <= 2
+    )
+    return SURE_NO / (1 if detector_agrees else 2) / (2 if is_hard else 1)

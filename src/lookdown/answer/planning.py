@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from lookdown.answer.measuring.evaluator import evaluate
+from lookdown.answer.measuring.evaluator import evaluate, with_its_name
 from lookdown.answer.measuring.logic import together
 from lookdown.answer.measuring.selection import can_find, names_in
 from lookdown.answer.measuring.sources import Sources, Waiting
@@ -18,7 +18,6 @@ from lookdown.core.filters import ANYTHING, Within, conjuncts, kinds_in
 from lookdown.core.queries import (
     Breakdown,
     Choose,
-    Count,
     Describe,
     Fact,
     Judge,
@@ -31,7 +30,7 @@ from lookdown.core.queries import (
 )  # fmt: skip
 from lookdown.language.choices import YES_NO
 from lookdown.language.reading import Part, Reading, read
-from lookdown.language.writing import things_in_words, write
+from lookdown.language.writing import write
 
 
 @dataclass
@@ -66,7 +65,7 @@ class Planner:
         verdict = (
             verdicts[0]
             if len(verdicts) == 1
-            else together(verdicts, "; ".join(map(_named, queries, verdicts)))
+            else together(verdicts, "; ".join(map(with_its_name, queries, verdicts)))
         )
         unread = [f"'{words}'" for words in reading.left_over if f"'{words}" not in " ".join(verdict.doubts)]
         slips = [f"'{typed}' as '{meant}'" for typed, meant in reading.corrected]
@@ -116,7 +115,7 @@ class Planner:
         """A name or a colour that no detector's boxes can give. Numbers and places are never among these."""
         if isinstance(query, Which) and query.pick == "true":
             return not all(can_find(self.sources, things) for things in things_in(query))
-        if not isinstance(query, Breakdown) or query.show == "number":
+        if not isinstance(query, Breakdown) or query.show in ("number", "counts"):
             return False
         labels = [self.sources.labels.meaning(name).labels for name in kinds_in(query.of)]
         if query.by == "class" and sum(map(len, labels)) < 2:  # 'what kind of car is it'
@@ -156,10 +155,3 @@ def _with_value(verdict: Verdict) -> Verdict:
     if verdict.counted and verdict.text.isdecimal():
         return replace(verdict, value=int(verdict.text))
     return replace(verdict, value={"yes": True, "no": False}.get(verdict.text.lower()))
-
-
-def _named(query: Query, verdict: Verdict) -> str:
-    """Among several answers, a count says what it is of."""
-    if isinstance(query, Count) and verdict.value is not None:
-        return f"{verdict.text} {things_in_words(query.of, 'bare' if verdict.value == 1 else 'plural')}"
-    return verdict.text

@@ -44,7 +44,7 @@ def ask_model(
     """`instructions` holds, by their index, what to append to questions that turn out to be open."""
     if not asks:
         return []
-    view = viewing.picture.view(viewing.region, model.input_side)
+    view = viewing.shown.view(viewing.region, model.input_side)
     if is_specialist(model):
         return _ask_specialist(model, view, asks, viewing.region)
     queries = [Describe(ask.text) if ask.max_tokens else read(ask.text).query for ask in asks]
@@ -62,7 +62,9 @@ def ask_model(
     seen = dict(
         zip(sought, search(model, viewing, [prompts[n] for n in sought]) if sought else [], strict=True)
     )
-    sure_no = levels.SURE_NO if any(seen.values()) else levels.sure_no(model, viewing)
+    sure_no = (
+        levels.SURE_NO / 2 if any(seen.values()) else levels.sure_no(model, viewing, detector_agrees=False)
+    )
     verdicts = [_verdict(model.name, *each, sure_no) for each in zip(prompts, queries, replies, strict=True)]
     for n, chances in seen.items():
         verdicts[n] = _with_places(verdicts[n], sought[n], viewing.region, chances)

@@ -12,6 +12,7 @@ from lookdown.core.answers import Answer, Ask, Findings
 from lookdown.core.boxes import Box
 from lookdown.core.progress import Progress
 from lookdown.imagery import PictureSource
+from lookdown.imagery.zones import Zone
 from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL
 
 
@@ -19,33 +20,40 @@ from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL
 class Asking:
     asks: Sequence[Ask]
     region: Box | None
+    zones: Sequence[Zone] = ()
     results: ClassVar = list[Answer]
 
     def __call__(self, engine: Lookdown, picture: PictureSource) -> list[Answer]:
-        return engine.ask(picture, self.asks, self.region)
+        return engine.ask(picture, self.asks, self.region, self.zones)
 
     def failed(self, picture: Path, error: Exception) -> list[Answer]:
-        return [Answer(question=ask.text, answer="", **_fault(picture, error)) for ask in self.asks]
+        return [
+            Answer(question=ask.text, answer="", **fault)
+            for fault in _faults(picture, error, self.zones)
+            for ask in self.asks
+        ]
 
 
 @dataclass(frozen=True)
 class Detecting:
     classes: Sequence[str]
     region: Box | None
+    zones: Sequence[Zone] = ()
     results: ClassVar = list[Findings]
 
     def __call__(self, engine: Lookdown, picture: PictureSource) -> list[Findings]:
-        return [engine.detect(picture, self.classes, region=self.region)]
+        return engine.detect_within(picture, self.zones, self.classes, region=self.region)
 
     def failed(self, picture: Path, error: Exception) -> list[Findings]:
-        return [Findings(**_fault(picture, error))]
+        return [Findings(**fault) for fault in _faults(picture, error, self.zones)]
 
 
 Request = Asking | Detecting
 
 
-def _fault(picture: Path, error: Exception) -> dict[str, Any]:
-    return {"image": str(picture), "confidence": 0.0, "unsure": True, "model": "none", "error": str(error)}
+def _faults(picture: Path, error: Exception, zones: Sequence[Zone]) -> list[dict[str, Any]]:
+    fault = {"image": str(picture), "confidence": 0.0, "unsure": True, "model": "none", "error": str(error)}
+    return [fault | {"zone": zone.name} for zone in zones] or [fault]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from lookdown.answer.asks import Region, as_box, checked_questions
+from lookdown.answer.asks import Region, Within, as_box, as_zones, checked_questions
 from lookdown.answer.jobs import Job
 from lookdown.answer.requests import Asking, Detecting
 from lookdown.core.answers import Answer, Ask, Findings
@@ -14,6 +14,7 @@ def ask(
     path: PictureSource,
     *questions: str | Ask | Iterable[str | Ask],
     region: Region | None = None,
+    within: Within = None,
     like: Sequence[Region] = (),
     like_in: PictureSource | None = None,
     ray: str | None = None,
@@ -21,7 +22,9 @@ def ask(
 ) -> list[Answer]:
     """One answer for each image and question. `ray` is a cluster's address; `options` are `Lookdown`'s."""
     flat = [one for given in questions for one in ([given] if isinstance(given, str | Ask) else given)]
-    with Job(path, Asking(checked_questions(flat), as_box(region)), like, like_in, ray, **options) as job:
+    with Job(
+        path, Asking(checked_questions(flat), as_box(region), as_zones(within)), like, like_in, ray, **options
+    ) as job:
         return [answer for answers in job for answer in answers]
 
 
@@ -29,6 +32,7 @@ def detect(
     path: PictureSource,
     *classes: str | Iterable[str],
     region: Region | None = None,
+    within: Within = None,
     like: Sequence[Region] = (),
     like_in: PictureSource | None = None,
     ray: str | None = None,
@@ -36,5 +40,5 @@ def detect(
 ) -> list[Findings]:
     """The boxes of each image. `ray` is a cluster's address; `options` are `Lookdown`'s."""
     flat = [one for given in classes for one in ([given] if isinstance(given, str) else given)]
-    with Job(path, Detecting(flat, as_box(region)), like, like_in, ray, **options) as job:
+    with Job(path, Detecting(flat, as_box(region), as_zones(within)), like, like_in, ray, **options) as job:
         return [found for each in job for found in each]

@@ -2,7 +2,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from lookdown.core.answers import Answer, Opinion
-from lookdown.core.boxes import Box, Detection
+from lookdown.core.boxes import Detection
 
 SURE = 0.7
 """The score from which a box is taken as real, and the level of a specialist that has none of its own."""
@@ -37,7 +37,7 @@ class Verdict:
     def doubted(self, *doubts: str) -> Self:
         return replace(self, doubts=(*self.doubts, *doubts)) if doubts else self
 
-    def as_answer(self, image: str, question: str, region: Box | None) -> Answer:
+    def as_answer(self, image: str, question: str) -> Answer:
         doubts = self.doubts + self.spread
         return Answer(
             image=image,
@@ -53,7 +53,6 @@ class Verdict:
             opinions=self.opinions,
             raw=self.raw,
             error=self.error,
-            region=region,
             value=self.value,
             unit=self.unit,
             # What a doubted detector missed without a trace is in no range.

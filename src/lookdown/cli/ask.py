@@ -26,6 +26,10 @@ Detector = Annotated[
     str, typer.Option(metavar="M", help="Hugging Face id or folder; 'none' for no detector.")
 ]
 Region = Annotated[str | None, typer.Option(metavar="X1,Y1,X2,Y2", help="Only this part, in pixels.")]
+Within = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Polygons, such as GeoJSON or a shapefile: a row for each."),
+]
 Bands = Annotated[str | None, typer.Option(metavar="R,G,B", help="The bands to show, counted from 1.")]
 Precision = Annotated[
     str | None, typer.Option(help="float32, bfloat16 or float16. Default: the fastest here.")
@@ -56,6 +60,7 @@ def ask(
     ] = None,
     choice: Annotated[list[str] | None, typer.Option(help="An allowed answer. Repeat it for each.")] = None,
     region: Region = None,
+    within: Within = None,
     model: Model = DEFAULT_MODEL,
     partner: Partner = None,
     policy: Policy = None,
@@ -72,16 +77,16 @@ def ask(
     ray: Ray = None,
 ) -> None:
     """Answer questions about an image, or about each image of a folder."""
-    from lookdown.answer.asks import as_box, checked_questions, read_questions
+    from lookdown.answer.asks import as_box, as_zones, checked_questions, read_questions
     from lookdown.answer.requests import Asking
     from lookdown.cli.results import Outputs
     from lookdown.core.answers import Ask
 
     texts = [*(question or ()), *(read_questions(questions) if questions else ())]
-    outputs = Outputs(path, json, geojson, annotated, csv, parse_bands(bands), overwrite, questions)
+    outputs = Outputs(path, json, geojson, annotated, csv, parse_bands(bands), overwrite, (questions, within))
     asks = checked_questions(Ask(text, tuple(choice or ())) for text in texts)
     outputs.deliver(
-        Asking(asks, as_box(_region(region))),
+        Asking(asks, as_box(_region(region)), as_zones(within)),
         model=unless_none(model),
         detector=unless_none(detector),
         partner=partner,
@@ -98,6 +103,7 @@ def detect(
     path: Source,
     classes: Annotated[list[str] | None, typer.Argument(metavar="[CLASS...]", help="Default: all.")] = None,
     region: Region = None,
+    within: Within = None,
     detector: Detector = AUTO,
     like: Like = None,
     like_in: LikeIn = None,
@@ -111,12 +117,12 @@ def detect(
     ray: Ray = None,
 ) -> None:
     """Find objects in an image, or in each image of a folder."""
-    from lookdown.answer.asks import as_box
+    from lookdown.answer.asks import as_box, as_zones
     from lookdown.answer.requests import Detecting
     from lookdown.cli.results import Outputs
 
-    Outputs(path, json, geojson, annotated, csv, parse_bands(bands), overwrite).deliver(
-        Detecting(classes or [], as_box(_region(region))),
+    Outputs(path, json, geojson, annotated, csv, parse_bands(bands), overwrite, (within,)).deliver(
+        Detecting(classes or [], as_box(_region(region)), as_zones(within)),
         model=None,
         detector=unless_none(detector),
         precision=precision,

@@ -33,7 +33,8 @@ class Outputs:
     csv: Path | None
     bands: Sequence[int] | None
     overwrite: bool = False
-    questions_file: Path | None = None
+    files_read: Sequence[Path | None] = ()
+    """Such as the file of questions."""
     _features: list[dict[str, Any]] = field(default_factory=list)
     _failed: bool = False
 
@@ -75,7 +76,7 @@ class Outputs:
 
     def _files_read(self, options: dict[str, Any]) -> Iterator[Location]:
         """Each option that names a file or a model's folder is an input."""
-        named = [Path(one) for one in (self.questions_file, *options.values()) if isinstance(one, str | Path)]
+        named = [Path(one) for one in (*self.files_read, *options.values()) if isinstance(one, str | Path)]
         for path in (*self._pictures(), *named):
             yield from path.glob("*") if os.path.isdir(path) else picture_files(path)  # noqa: PTH112 (odd names)
 
@@ -162,6 +163,7 @@ class Outputs:
         if isinstance(first, Answer) and not any(isinstance(r, Answer) and r.counted for r in results):
             return
         whole, asked = total(results), f" for {first.question!r}" if isinstance(first, Answer) else ""
+        asked += "" if first.zone is None else f" in zone {first.zone}"
         figure = "unknown" if whole.count is None else f"{whole.count}{' (unsure)' * whole.unsure}"
         (say if self.as_json else show)(
             f"Total{asked}: {figure}. The images' counts add up to {whole.sum}. {whole.note}"
@@ -195,9 +197,12 @@ def _as_text(result: Findings, with_image: bool) -> str:
     sureness = ["unsure"] * result.unsure + (
         [] if result.confidence is None else [f"{result.confidence:.2f}"]
     )
+    said = said if result.zone is None else f"Zone {result.zone}: {said}"
     line = f"{said}  [{', '.join([*sureness, result.model])}]"
     if isinstance(result, Answer) and result.opinions:
         line += " (" + "; ".join(f"{one.model}: {one.answer}" for one in result.opinions) + ")"
     if with_image:  # one row an image and question
         return " ".join([*line.splitlines(), result.note or ""]).rstrip()
-    return f"{line}\n  {result.note}" if result.note else line
+    reading = getattr(result, "reading", None)
+    read_as = f"Read as: {reading}" if reading not in (None, getattr(result, "question", None)) else None
+    return "\n  ".join(filter(None, (line, read_as, result.note)))

@@ -45,6 +45,8 @@ class Findings:
     """Why there is no result, when this one failed and others did not."""
     region: Box | None = None
     """The rectangle asked about, if not the whole image."""
+    zone: str | int | None = None
+    """The name or number of the polygon asked about."""
 
     def to_dict(self) -> dict[str, Any]:
         record = {
@@ -56,7 +58,13 @@ class Findings:
             "boxes": [found.to_dict() for found in self.boxes],
         }
         region = self.region and list(self.region)
-        optional = {"region": region, "lower_bound": self.lower_bound, "note": self.note, "error": self.error}
+        optional: dict[str, Any] = {
+            "region": region,
+            "lower_bound": self.lower_bound,
+            "note": self.note,
+            "error": self.error,
+        }
+        optional |= {"zone": self.zone}
         return record | {key: value for key, value in optional.items() if value}
 
     def _asked(self) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Breakdown(Struct, frozen=True):
     by: str
     """class or colour."""
     show: str = "all"
-    """Or the 'most' or 'least' common, or their 'number'."""
+    """Or the 'counts' of each, the 'most' or 'least' common, or the 'number' of different ones."""
 
 
 class Measure(Struct, frozen=True):

@@ -91,11 +91,12 @@ LOOSELY |= {"jet": "airplane", "pedestrian": "person", "structure": "building", 
 COVER = frozenset({"water", "vegetation", "grass", "land", "ground", "snow", "sand", "flood", "smoke", "mud"})
 """What is not counted. A detector's pools are not all the water, nor its trees all the vegetation."""
 _OTHER_THINGS = (
-    "airport,baseball diamond,baseball field,basketball court,beach,bridge,car park,cemetery,city centre,container"
-    ",crane,dam,farmland,farmyard,field,forest,golf course,ground track field,harbour,harbor,highway,hospital"
-    ",intersection,island,lake,mobile home,object,orchard,park,parking,parking lot,pier,place of worship,pond"
-    ",railway,river,road,roundabout,running track,runway,school,shelter,shopping centre,solar panel,sports centre"
-    ",stadium,tennis court,tent,tower,town square,traffic light,train,village green,wind turbine"
+    "airport,baseball diamond,baseball field,basketball court,beach,bridge,car park,cemetery,city centre"
+    ",container,crane,dam,farmland,farmyard,field,forest,golf course,ground track field,harbour,harbor"
+    ",highway,hospital,intersection,island,lake,mobile home,object,orchard,park,parking,parking lot,pier"
+    ",place of worship,pond,railway,river,road,roundabout,running track,runway,school,shelter"
+    ",shopping centre,solar panel,sports centre,stadium,tennis court,tent,tower,town square,traffic light"
+    ",train,village green,wind turbine"
 )
 
 

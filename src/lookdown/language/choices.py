@@ -14,7 +14,8 @@ _AUXILIARY = re.compile(
 _ASKS_IF_ANY = re.compile(r"\b(?:(?:is|are|was|were) there(?! more)|any|either|contain|include|see)\b")
 _LISTED = re.compile(
     r"(?:\b(?:choose|pick|select)(?: one)?(?: from| between| among| of)(?: these| the following)?:?"
-    r"|\b(?:options|choices|classes|categories)(?: are:?|:)|\bone of(?: these| the following)?:) (.+)",
+    r"|\b(?:options|choices|classes|categories)(?: are:?|:)|\bone of(?: these| the following)?:"
+    r"|\b(?:choose|pick|select)\b[^:?]* from:|\bwhich of (?:these|the following)\b[^:?]*:) (.+)",
     re.IGNORECASE,
 )
 _OFFERED = re.compile(r"(?:[:?]|^(?:what|which|how|where|when)\b[^,:?]*,) ([^:?]+ or [^:?]+)$")
@@ -47,15 +48,17 @@ def yes_or_no_prompt(question: str) -> Prompt:
     return Prompt(f"Answer yes or no. {question}", YES_NO)
 
 
-def lists_choices(question: str) -> bool:
-    return bool(_LISTED.search(question))
+def listed_choices(question: str) -> tuple[str, ...]:
+    if not (listed := _LISTED.search(question)):
+        return ()
+    options = re.split(r"[.?](?:\s|$)", listed[1])[0]
+    return _distinct(_SEPARATOR.split(options) if _SEPARATOR.search(options) else options.split(" and "))
 
 
 def choices_in(question: str) -> tuple[str, ...]:
     """The answers that the question allows; none if it is open."""
-    if listed := _LISTED.search(question):
-        options = re.split(r"[.?](?:\s|$)", listed[1])[0]
-        return _distinct(_SEPARATOR.split(options) if _SEPARATOR.search(options) else options.split(" and "))
+    if _LISTED.search(question):
+        return listed_choices(question)
     text = _plain(question)
     if re.search(r"\byes(?: or |/)no\b", question.lower()):
         return YES_NO

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lookdown.core.errors import LookdownError
 from lookdown.core.filters import ANYTHING, COLOURS
 from lookdown.language.categories import COVER, LOOSELY, Categories
-from lookdown.language.nouns import canonical, words_in
+from lookdown.language.nouns import canonical, old_stem, plural, words_in
 
 _NOT_WHAT_THEY_END_IN = {"hot dog", "teddy bear", "sea lion", "potted plant", "power plant", "cable car"}
 _DENIALS = {"non", "not", "no", "un"}
@@ -36,6 +36,8 @@ class Labels:
         if name in COVER:
             return frozenset(label for label, words in self._words.items() if words[-1:] == [name])
         found = frozenset(label for label in self._labels if self._is_a(label, name))
+        stored = old_stem(plural(name))  # as a detector that 0.2.0 trained has it
+        found = found or frozenset(label for label in self._labels if label == stored)
         return found or (self.named(LOOSELY[name]) if name in LOOSELY else found)
 
     def meaning(self, name: str) -> Meaning:
@@ -47,6 +49,11 @@ class Labels:
             if wider := frozenset(label for label in self._words if self._categories.is_a(head, label)):
                 return Meaning(wider - COVER, name)
         return Meaning(frozenset())
+
+    def akin_to(self, name: str) -> list[str]:
+        """Those that are of a kind with it, as cars are with trucks."""
+        kinds = self._categories.broader(name)
+        return [label for label in self._words if kinds & self._categories.broader(label)]
 
     def that_say(self, trait: str) -> frozenset[str]:
         """Such as 'flooded building' for 'flooded', but not 'non-flooded building'."""

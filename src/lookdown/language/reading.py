@@ -1,26 +1,57 @@
 """Reads what a person typed: one question or several."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from lookdown.core.filters import Unread
+from lookdown.core.filters import Near, Unread, kinds_in
 from lookdown.core.queries import Choose, Describe, Query, Untellable, walk
 from lookdown.core.questions import IDENTIFIER_PATTERN
-from lookdown.language.choices import FORMAT_REQUEST, choices_in, lists_choices
-from lookdown.language.grammar.clauses import Clause
+from lookdown.language.categories import EVERYDAY
+from lookdown.language.choices import FORMAT_REQUEST, listed_choices
+from lookdown.language.grammar import quantity_rules, thing_rules
+from lookdown.language.grammar.clause import Clause
+from lookdown.language.grammar.file_rules import about_the_file
 from lookdown.language.grammar.lexer import lex
 from lookdown.language.grammar.phrases import Phrase
-from lookdown.language.grammar.things import Context
+from lookdown.language.grammar.splitting import questions_in
+from lookdown.language.grammar.things import INSIDE, Context
 
-_CUE = (
-    "[count what where how describe any there share fact dimension minus ratio difference hue] | ^ [be has]"
+_RULES = (
+    thing_rules.description,
+    thing_rules.follow_up,
+    about_the_file,
+    thing_rules.untellable,
+    quantity_rules.density,
+    quantity_rules.arithmetic,
+    quantity_rules.share,
+    quantity_rules.which_has_more,
+    quantity_rules.which_is_larger,
+    quantity_rules.bounded_quantity,
+    quantity_rules.comparison,
+    thing_rules.breakdown,
+    quantity_rules.distance,
+    quantity_rules.measure,
+    quantity_rules.count,
+    thing_rules.location,
+    thing_rules.choice,
+    thing_rules.identity,
+    thing_rules.yes_or_no,
+    thing_rules.bare,
 )
+"""The first that fits makes the query."""
+_ROOFED = ("building", "tent", "shelter", "vehicle", "airplane")
 _WANTS_A_LIST = re.compile(
-    r"\b(?:list (?:them|every|all)|(?:name|select|give) all (?:of the following|that))\b", re.I
+    r"\b(?:list (?:them|every|all)|all (?:of the following|that (?:are|apply)))\b", re.I
 )
-_NAMES_A_UNIT = re.compile(r"(?:please )?(?:answer|reply|respond) in (?!one\b|a \b|english)", re.IGNORECASE)
+_IN_A_UNIT = re.compile(r" in (?!one\b|a\b|english)\w.*", re.IGNORECASE)
+_ASKS = re.compile(r"\s*(?:is|are|was|were|do|does|can|has|have|any)\b", re.IGNORECASE)
+_TAG = re.compile(
+    r"([^.?!]+)(?:, (?:right|correct|yes|no|true"
+    r"|(?:is|are|do|does|did|was|were)(?:n'?t)? (?:there|it|they|we))"
+    r"|[,.:?]? (?:true or false|yes or no|y/n|is that (?:so|right|true|correct)))\s*\?",
+    re.IGNORECASE,
+)
 
 
 class Part(NamedTuple):
@@ -45,111 +76,66 @@ class Reading(NamedTuple):
 
     @property
     def left_over(self) -> tuple[str, ...]:
-        inside = (one.words for part in self.parts for one in walk(part.query) if isinstance(one, Unread))
-        return (*self.unread, *inside)
+        return (*self.unread, *(one.words for one in walk(self.parts) if isinstance(one, Unread)))
 
 
 @lru_cache(maxsize=65536)
 def read(text: str, labels: tuple[str, ...] = (), after: str = "") -> Reading:
     """`labels` are names of things, whatever words are in them. `after` is the question that came before."""
     text = " ".join(IDENTIFIER_PATTERN.sub("", text).split())
-    if _WANTS_A_LIST.search(text) and text.count(",") > 1:
+    if _WANTS_A_LIST.search(text) and re.search(r"[:,].*,|from:", text):
         return Reading((Part(Describe(text), text),))
-    if (lists_choices(text) or re.search(r": [^:]*, [^:]*\?$", text)) and (choices := choices_in(text)):
-        if lists_choices(text) or " or " not in text:
-            return Reading((Part(Choose(text, choices, of_scene=True), text),))
-    request = FORMAT_REQUEST.search(text)
-    if request:
-        text = text[: request.start()] + _NAMES_A_UNIT.sub("in ", request[0]) * bool(
-            _NAMES_A_UNIT.search(request[0])
-        )
-    phrase, corrected, is_english = lex(text, labels)
+    if choices := listed_choices(text):
+        return Reading((Part(Choose(text, choices, of_scene=True), text),))
+    phrase, corrected, is_english = lex(_as_a_plain_question(text), labels)
     if not is_english:
         return Reading((Part(Untellable("language"), text),))
     context = Context()
     if after:
-        _parts(lex(after, labels).phrase, context)
-        context = Context(context.earlier)
+        _parts(lex(_as_a_plain_question(after), labels).phrase, context)
+        context = Context(context.earlier, context.last)
     parts = _parts(phrase, context)
+    if phrase.has("^ describe [^stop]* stop? $") or all(isinstance(part.query, Describe) for part in parts):
+        return Reading((Part(Describe(text), text),))
     notes = (tuple(dict.fromkeys(context.unread)), tuple(context.doubts), tuple(corrected.items()))
     return Reading(parts, *notes, tuple(context.subjects))
 
 
+def _as_a_plain_question(text: str) -> str:
+    """Without a tag such as ', right?', nor a request for a form of answer, unless that names a unit."""
+    text = FORMAT_REQUEST.sub(lambda request: "".join(_IN_A_UNIT.findall(request[0])), text)
+    return _TAG.sub(
+        lambda said: f" {'' if _ASKS.match(said[1]) else 'is it true that '}{said[1].strip()}?", text
+    ).strip()
+
+
 def _parts(phrase: Phrase, context: Context) -> tuple[Part, ...]:
-    clauses = [clause for sentence in _sentences(phrase, context) for clause in _clauses(sentence)]
-    parts: dict[Query, str] = {}
-    for clause in clauses:
-        text = phrase.source if len(clauses) == 1 else f"{clause.text}?"
-        parts.setdefault(Clause(clause, text, context).query(), text)
-    if not parts or all(isinstance(query, Describe) for query in parts):
-        return (Part(Describe(phrase.source), phrase.source),)
+    questions, parts = questions_in(phrase, context.unread), dict[Query, str]()
+    for question in questions:
+        text = phrase.source if len(questions) == 1 else f"{question.text}?"
+        context.last = _query(Clause(question, text, context))
+        parts.setdefault(context.last, text)
     return tuple(Part(*part) for part in parts.items())
 
 
-def _sentences(phrase: Phrase, context: Context) -> list[Phrase]:
-    """Those that ask something. A scrap such as 'in feet' goes with its neighbour; other talk is unread."""
-    found: list[tuple[Phrase, bool]] = []
-    while phrase:
-        sentence, stops, phrase = phrase.parts("[comma and]* ([^stop]*?) comma* (stop+|$) (.*)")
-        found += [(sentence, "?" in stops.text or not stops)] if sentence else []
-    if not any(sentence.has(_CUE) for sentence, _ in found):
-        return [sentence for sentence, _ in found]
-    kept, waiting = list[Phrase](), phrase
-    for sentence, is_asked in found:
-        is_scrap = not sentence.has("[noun craft picture untellable]")
-        if (sentence.has(_CUE) and not _is_talk(sentence, is_asked, len(found))) or (
-            is_asked and not is_scrap and kept
-        ):
-            kept.append(sentence + waiting if waiting.has("box") else waiting + sentence)
-            waiting = phrase
-        elif is_scrap and kept:
-            kept[-1] += sentence
-        elif is_scrap:
-            waiting += sentence
-        else:
-            context.unread.append(sentence.text)
-    return kept or [sentence for sentence, _ in found]
-
-
-def _is_talk(sentence: Phrase, is_asked: bool, sentences: int) -> bool:
-    """'There was a storm.' has the words of a question, but is none."""
-    return sentences > 1 and not is_asked and not sentence.has("[count what where how describe] | ^ [be any]")
-
-
-def _clauses(sentence: Phrase) -> Iterator[Phrase]:
-    start = 0
-    for at, token in enumerate(sentence):
-        joint = sentence.length_of("[comma and]+", at)
-        if not joint or at < start or at + joint == len(sentence):
-            continue
-        before, rest = sentence.cut(start, at), sentence.cut(at + joint)
-        if _starts_anew(before, rest, sentence.cut(at, at + joint).has("and")):
-            yield before
-            start = at + joint
-    yield sentence.cut(start)
-
-
-def _starts_anew(before: Phrase, rest: Phrase, by_and: bool) -> bool:
-    if not before.has(_CUE) or (
-        before.has("[difference ratio between]") and not before.has("between .* and")
-    ):
-        return False
-    if rest.has("^ count") and rest[0].value == "number" and (before + rest).has("relation"):
-        return False
-    if rest.has("^ [fact dimension]") and before.has("fact $ | fact [of picture unit in]* $"):
-        names = {before.values("fact")[-1], rest[0].value}
-        return by_and and names != {"latitude", "longitude"} and names != {"date", "time"}
-    has_a_subject = before.has("[noun pronoun picture fact craft]")
-    if rest.has("^ be [noun colour extreme craft]") and rest[1].article:
-        return has_a_subject
-    if rest.has("^ pronoun [dimension hue fact]"):
-        return True
-    opener = (
-        "count|where|how|what (?!be [colour not trait in bound])|describe|be [there picture all pronoun any]"
-    )
-    asks_too = rest.has(f"^ (?:{opener} | be? there [any noun] | fact be | dimension be)")
+def _query(clause: Clause) -> Query:
+    context = clause.context
+    notes, earlier = (context.unread, context.doubts, context.subjects), context.earlier
+    lengths = [len(each) for each in notes]
+    for rule in _RULES:
+        if (query := rule(clause)) is not None:
+            return Untellable("inside") if any(map(_is_under_a_roof, walk(query))) else query
+        for each, length in zip(notes, lengths, strict=True):  # a rule that does not fit leaves no trace
+            del each[length:]
+        context.earlier = earlier
+    wants_a_figure = clause.phrase.has("[count unit share dimension ratio difference minus summary where]")
     return (
-        has_a_subject
-        and asks_too
-        and (by_and or rest.has("[noun pronoun picture fact]") or before.has("^ [be any]"))
+        Untellable("wording")
+        if wants_a_figure and not clause.phrase.has("^ what count be")
+        else Describe(clause.text)
     )
+
+
+def _is_under_a_roof(condition: object) -> bool:
+    names = kinds_in(condition.other) if isinstance(condition, Near) and condition.reach == INSIDE else []
+    return any(EVERYDAY.is_a(name, roofed) for name in names for roofed in _ROOFED)

@@ -1,5 +1,6 @@
 """Writes a query as a plain question, which reads back as the same query."""
 
+import calendar
 from datetime import date
 
 from lookdown.core.boxes import Box
@@ -20,6 +21,7 @@ from lookdown.core.filters import (
     Trait,
     Unread,
     Within,
+    all_of,
     conjuncts,
     kinds_in,
 )  # fmt: skip
@@ -42,6 +44,7 @@ from lookdown.core.queries import (
     Query,
     Untellable,
     Which,
+    walk,
 )  # fmt: skip
 from lookdown.core.units import Amount
 from lookdown.language.categories import COVER
@@ -75,6 +78,7 @@ _UNTELLABLE = {
     "records": "something that is not to be seen",
     "inside": "what is under a roof",
     "between": "a distance",
+    "wording": "a number or a place",
 }
 
 
@@ -95,7 +99,9 @@ def question_for_a_model(query: Exists | Every) -> str:
 def _question(query: Query) -> str:
     match query:
         case Count(things):
-            return f"how many {things_in_words(things)} are there"
+            counted, conditions = _subject_and_conditions(things)
+            said = " and ".join(map(condition_in_words, conditions))
+            return f"how many {things_in_words(counted)} are {said or 'there'}"
         case Locate(things, on_earth):
             opening = "what are the coordinates of" if on_earth else f"where {_is(things)}"
             return f"{opening} {things_in_words(things, 'the')}"
@@ -108,6 +114,8 @@ def _question(query: Query) -> str:
             return _question(Every(thing, Not(condition)))
         case Breakdown(things, by, show):
             word, of = "colour" if by == "colour" else "kind", things_in_words(things)
+            if show == "counts":
+                return f"how many {of} of each {word} are there"
             if show == "all":
                 return f"what {word} {_is(things)} {things_in_words(things, 'the')}"
             return (
@@ -116,29 +124,58 @@ def _question(query: Query) -> str:
                 else f"what is the {show} common {word} of {of}"
             )
         case Bearing(things, origin):
-            return f"in which direction is {things_in_words(things, 'the')} from {things_in_words(origin, 'the')}"
-        case Which(names, options, "true"):
-            return f"which is so: {' or '.join(_question(option) for option in options)}"
-        case Which(names, options, pick):
+            return "in which direction is " + " from ".join(
+                things_in_words(t, "the") for t in (things, origin)
+            )
+        case Which(_, (Every(thing), *_), "true"):
+            each = (condition_in_words(one.condition) for one in query.options if isinstance(one, Every))
+            return f"{_is(thing)} {things_in_words(thing, 'the')} {' or '.join(each)}"
+        case Which(names, _, "true"):
+            return f"is it {' or '.join(names)}"
+        case Which(_, options, pick):
             return (
                 f"which is {'greater' if pick == 'most' else 'less'}: {' or '.join(map(_quantity, options))}"
             )
         case Compare(Count(), _, Amount()) | Exists() | Not(Exists()):
-            return f"{'is' if isinstance(query, Exists) else 'are'} there {_claim(query)}"
+            return f"{_is_there(query)} {_claim(query)}"
         case Compare(left, relation, right):
-            said = "equal to" if relation == "==" else _RELATIONS[relation]
+            in_time = {
+                "<": "before",
+                ">": "after",
+                "==": "in",
+                ">=": "no earlier than",
+                "<=": "no later than",
+            }
+            said = (
+                in_time[relation]
+                if left == Fact("date")
+                else _RELATIONS[relation].replace("exactly", "equal to")
+            )
             return f"is {_quantity(left)} {said} {_quantity(right)}"
         case And(parts) | Or(parts):
             joint = " and " if isinstance(query, And) else " or "
             if all(claims := list(map(_claim, parts))):
-                return f"is there {joint.join(claims)}"
+                return f"{_is_there(parts[0])} {joint.join(claims)}"
             return f",{joint}".join(map(_question, parts))
         case Not(part):
-            return f"is it false that the answer is yes to: {_question(part)}"
+            return f"the opposite of: {_question(part)}"
         case Judge(text):
             return text.rstrip("?")
     unit = getattr(query, "unit", "")
     return f"what is {_quantity(query)}{f' in {unit_in_words(unit)}' * bool(unit)}"
+
+
+def _subject_and_conditions(things: Filter) -> tuple[Filter, list[Filter]]:
+    parts = conjuncts(things)
+    if not isinstance(parts[0], Class):
+        return things, []
+    said: list[Filter] = [part for part in parts[1:] if not isinstance(part, Colour)]
+    return all_of(part for part in parts if part not in said), said
+
+
+def _is_there(claim: Query) -> str:
+    is_cover = any(isinstance(one, Class) and one.name in COVER for one in walk(claim))
+    return "is there" if isinstance(claim, Exists) or is_cover else "are there"
 
 
 def _claim(query: Query) -> str:
@@ -194,8 +231,8 @@ def _amount(amount: Amount) -> str:
     if unit == "hour":
         return f"{int(value)}:{round(value % 1 * 60):02}"
     if "month" in unit:
-        digits = f"{int(value):0{len(unit.split('-')) * 2}}"
-        return f"{'-'.join(filter(None, (digits[:-4], digits[-4:-2], digits[-2:]))) if 'day' in unit else '-'.join(filter(None, (digits[:-2], digits[-2:])))} ({unit})"
+        year, rest = divmod(int(value) * (1 if "day" in unit else 100), 10_000)
+        return " ".join(str(part) for part in (rest % 100, calendar.month_name[rest // 100], year) if part)
     number = f"{value:.10g}"
     return {"epsg": f"EPSG:{number}", "year": number, "%": f"{number}%"}.get(
         unit, f"{number} {unit_in_words(unit)}".strip()

@@ -27,9 +27,9 @@ def extents(shapes: NDArray[np.object_], outlined: NDArray[np.bool_], dimension:
     # A squarish box may hold a long thing that lies at an angle. A slim box cannot.
     squareness = width / length
     low, high = {
-        "length": (0.95 - 0.2 * squareness**2, np.sqrt(1 + 0.5 * squareness**2)),
-        "width": (0.75 - 0.5 * squareness, np.ones_like(value)),
-        "area": (0.7 - 0.45 * squareness, np.ones_like(value)),
+        "length": (0.96 - 0.1 * squareness**2, 1.03 + 0.11 * squareness**2),
+        "width": (0.65 - 0.4 * squareness, np.ones_like(value)),
+        "area": (0.55 - 0.38 * squareness, np.ones_like(value)),
     }[dimension]
     error = _OUTLINE * (2 if dimension == "area" else 1)
     return Extents(

@@ -19,7 +19,7 @@ class Scans:
 
     def __init__(self, version: object = None) -> None:
         self._version = version
-        self._made: dict[tuple[Box, tuple[str, ...]], tuple[Detector, float, Scan]] = {}
+        self._made: dict[tuple[Box, object, tuple[str, ...]], tuple[Detector, float, Scan]] = {}
 
     def for_image(self, image: PictureSource | Picture) -> "Scans":
         """These, if `image` is the same open picture or the same unchanged file; else new ones."""
@@ -36,7 +36,7 @@ class Scans:
     def get(self, viewing: Viewing, detector: Detector, labels: Iterable[str], min_score: float = 1) -> Scan:
         # A detector with classes of its own finds them all in one scan.
         names, least = detector.labels or tuple(sorted(labels)), min(min_score, Thresholds(detector).floor)
-        made = self._made.get(key := (viewing.region, names))
+        made = self._made.get(key := (viewing.region, viewing.zone, names))
         if made is None or made[0] is not detector or made[1] > least:
             made = detector, least, scan(viewing, detector, names, least)
             self._made[key] = made

@@ -42,7 +42,7 @@ class SecondOpinion:
 
         In a mosaic it also looks at the tiles with the most `hints`: boxes that were not counted.
         """
-        picture, region = self._viewing.picture, self._viewing.region
+        picture, region = self._viewing.shown, self._viewing.region
         grid = search_tiles(region)
         centres = np.array([hint.box.centre for hint in hints]).reshape(-1, 2)
         busy = {tile: int(((centres >= tile[:2]) & (centres < tile[2:])).all(1).sum()) for tile in grid}

@@ -7,7 +7,7 @@ from lookdown.core.boxes import Box
 from lookdown.core.prompts import Prompt, Reply
 from lookdown.imagery import Picture
 from lookdown.models.protocols import Model
-from lookdown.perceive.tile_runner import Viewing
+from lookdown.perceive.tile_runner import Viewing, run_here
 from lookdown.perceive.tiling import OVERLAP, tiles
 
 MOSAIC_SIDE = 2048
@@ -29,7 +29,8 @@ def search(model: Model, viewing: Viewing, prompts: Sequence[Prompt]) -> list[di
     """Each prompt's chance of a yes in each tile of a mosaic."""
     chances: list[dict[Box, float]] = [{} for _ in prompts]
     grid, work = search_tiles(viewing.region), _Searching(tuple(prompts))
-    with viewing.run_tiles(viewing.picture, model, work, grid, list[float]) as chances_in:
+    run_tiles = viewing.run_tiles if viewing.zone is None else run_here  # other processes know no zone
+    with run_tiles(viewing.shown, model, work, grid, list[float]) as chances_in:
         for done, tile in enumerate(grid, 1):
             for by_tile, chance in zip(chances, chances_in(tile), strict=False):
                 by_tile[tile] = chance

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+import shapely
+
 from lookdown.core.boxes import Box, Detection, corners, intersections
 from lookdown.imagery import Picture
 from lookdown.imagery.picture import Window
@@ -53,8 +55,15 @@ def _spans(start: float, end: float, side: float, overlap: float) -> list[tuple[
 def scan(viewing: Viewing, detector: Detector, labels: Sequence[str], min_score: float) -> Scan:
     """Look at full detail, and then from further off for what is too large for a tile."""
     picture, region = viewing.picture, viewing.region
-    base = _reduction(picture, region, detector)
-    spots = _spots(region, detector, base)
+    base, zone = _reduction(picture, region, detector), viewing.zone
+    if zone is not None:
+        margin = detector.tile_side * base * OVERLAP
+        region = picture.clip(Box(*shapely.box(*region).buffer(margin).bounds))
+    spots = [
+        spot
+        for spot in _spots(region, detector, base)
+        if zone is None or zone.intersects(shapely.box(*spot[0]))
+    ]
     looking = _Looking(tuple(labels), min_score, base)
     seen, finer = _Sight(), corners([])
     with viewing.run_tiles(picture, detector, looking, spots, _Sight) as sight_of:
@@ -67,7 +76,10 @@ def scan(viewing: Viewing, detector: Detector, labels: Sequence[str], min_score:
     if not seen.saw_data:
         picture.require_data(region)
     same_object = detector_traits(detector).same_object
-    return Scan(merge(seen.views, region, Thresholds(detector).counts, same_object), seen.lower_bound)
+    found = merge(seen.views, region, Thresholds(detector).counts, same_object)
+    if zone is not None:  # nudged, so that a centre on the edge between two zones is in one of them
+        found = [one for one in found if shapely.contains_xy(zone, *(at + 1e-4 for at in one.box.centre))]
+    return Scan(found, seen.lower_bound)
 
 
 def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:

@@ -33,12 +33,13 @@ from lookdown.language.numbers import in_unit
 from lookdown.language.writing import things_in_words
 
 _WOULD_NEED = {
-    "height": "One picture does not show heights or depths. That needs an elevation model, or a measure on the ground.",
-    "motion": "One picture does not show how things move. That needs a video, or two pictures with their times.",
+    "height": "One picture does not show heights or depths. That needs an elevation model.",
+    "motion": "One picture does not show how things move. That needs a video, or two timed pictures.",
     "change": "One picture shows one moment. That needs a picture from the other time as well.",
     "records": "That cannot be seen from above. It needs records, or a visit.",
     "inside": "What is under a roof cannot be seen from above.",
     "between": "A distance needs two things, as in 'How far is the bus from the nearest tent?'.",
+    "wording": "This asks for a number or a place, but was not understood. Try plainer words.",
     "language": "Only English is read.",
 }
 
@@ -132,10 +133,17 @@ def _arithmetic(query: Arithmetic, sources: Sources) -> Verdict:
     return _saying_what_was_found(verdict, parts, [left, right])
 
 
+def with_its_name(query: Query, verdict: Verdict) -> str:
+    """Among several answers, a count says what it is of."""
+    if isinstance(query, Count) and verdict.value is not None:
+        return f"{verdict.text} {things_in_words(query.of, 'bare' if verdict.value == 1 else 'plural')}"
+    return verdict.text
+
+
 def _saying_what_was_found(verdict: Verdict, parts: Sequence[Query], each: Sequence[Verdict]) -> Verdict:
     found = [
-        f"{one.text} {things_in_words(part.of, 'bare' if one.value == 1 else 'plural')}" if isinstance(part, Count) else one.text
+        with_its_name(part, one)
         for part, one in zip(parts, each, strict=True)
         if isinstance(part, Count | Measure | Distance | Fact) and getattr(part, "unit", "") != "px2"
-    ]  # fmt: skip
+    ]
     return replace(verdict, remarks=(f"Found {' and '.join(found)}.", *verdict.remarks)) if found else verdict

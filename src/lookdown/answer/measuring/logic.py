@@ -1,4 +1,4 @@
-"""Joins verdicts: not, and, or, comparisons and arithmetic. Doubts go only where they can change the result."""
+"""Not, and, or, comparisons and arithmetic. A doubt is passed on only where it can change the result."""
 
 import operator
 from collections.abc import Sequence

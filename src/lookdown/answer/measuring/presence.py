@@ -88,11 +88,15 @@ def _not_found(selection: Selection, things: Filter) -> Verdict:
     if checker and isinstance(things, Class) and things != ANYTHING:
         seen = selection.still_seen(checker, things.name)
         if seen.score > 0.5:
-            remark = "The detector found none. The box is the part of the image in which the general model sees one."
+            remark = "The detector found none. The box is where the general model sees one."
             verdict = truth(
                 Verdict("", seen.score, checker.model.name, remarks=(remark,), boxes=(seen,)), True
             )
-            return verdict.doubted(*[remark] * (seen.score < levels.SURE_YES_AGAINST_A_DETECTOR))
+            alike = selection.sources.filtering(
+                selection.sources.labels.akin_to(things.name)
+            ).layer.counted.any()
+            level = levels.SURE_YES_AMONG_LOOK_ALIKES if alike else levels.SURE_YES
+            return verdict.doubted(*[remark] * (seen.score < level))
     return truth(counted, False).doubted(*counted.spread)
 
 
@@ -109,7 +113,12 @@ def _checked(verdict: Verdict, selection: Selection, checker: SecondOpinion, thi
         verdict = verdict.doubted(*counted.doubts, *counted.spread * (not selection.match.surely.any()))
     doubt = f"The general model does not clearly take the detector's boxes for {plural(name)}."
     if real < levels.DISPROVES_A_BOX and in_view < 0.5:
-        return replace(truth(verdict, False), confidence=0.6, model=checker.model.name, doubts=(doubt,))
+        verdict = replace(truth(verdict, False), model=checker.model.name)
+        if is_plain and in_view <= levels.sure_no(
+            checker.model, selection.sources.viewing, detector_agrees=False
+        ):
+            return replace(verdict, confidence=1 - in_view, boxes=(), remarks=(doubt,))
+        return replace(verdict, confidence=0.6, doubts=(doubt,))
     confirmed = in_view >= levels.SURE_YES or real >= levels.CONFIRMS_A_BOX
     verdict = verdict.doubted(*[doubt] * (not confirmed))
     return replace(verdict, confidence=min(max(real, in_view), 0.65 if verdict.doubts else 1))
@@ -126,7 +135,8 @@ def _by_eye(sources: Sources, things: Filter) -> Verdict:
     at_all, as_asked = sources.opinions(
         *(Ask(question_for_a_model(Exists(one)), region=region) for one in (plain, rest))
     )
-    return (at_all if at_all.value is False else as_asked).doubted(*doubts)
+    is_ruled_out = at_all.value is False and as_asked.value is False and not at_all.doubts
+    return (at_all if is_ruled_out else as_asked).doubted(*doubts)
 
 
 def _refuse_measures(sources: Sources, node: Filter | Every) -> None:
@@ -151,7 +161,7 @@ def _region_of(sources: Sources, place: str | Box) -> tuple[Box, tuple[str, ...]
         turned = np.linalg.solve(right_and_up.T, steps)
         turned /= abs(turned).max()
         steps, askew = turned.round(), bool(abs(turned - turned.round()).max() > 0.15)
-        askew |= np.count_nonzero(steps) != np.count_nonzero(DIRECTIONS[place])
+        askew |= bool(np.count_nonzero(steps) != np.count_nonzero(DIRECTIONS[place]))
     return region.part(part_towards(*steps.tolist())), (
         f"The picture is turned, so only roughly its {place} was looked at.",
     ) * askew

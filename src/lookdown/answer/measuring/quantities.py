@@ -50,11 +50,11 @@ def breakdown(sources: Sources, query: Breakdown) -> Verdict:
         return replace(
             _in_words(found, str(len(counts))), value=len(counts), remarks=(f"{', '.join(counts)}.",)
         )
-    if query.show != "all":
+    if query.show in ("most", "least"):
         best = (max if query.show == "most" else min)(counts.values())
         return _in_words(found, " and ".join(name for name, count in counts.items() if count == best))
     each = [so_many(n, name) if query.by == "class" else f"{n} {name}" for name, n in counts.most_common()]
-    return _in_words(found, names[0] if len(names) == 1 else ", ".join(each))
+    return _in_words(found, names[0] if len(names) == 1 and query.show == "all" else ", ".join(each))
 
 
 def measure(sources: Sources, query: Measure) -> Verdict:

@@ -140,7 +140,7 @@ class Selection:
         chance = self.still_seen(checker, name).score
         if chance > 0.5:
             return f"The general model sees {plural(name)} that have no box."
-        if chance > levels.sure_no(checker.model, self.sources.viewing):
+        if chance > levels.sure_no(checker.model, self.sources.viewing, detector_agrees=True):
             return f"Both models can overlook {plural(name)} in a picture like this one."
         if boxes and checker.chance_real(min(boxes, key=lambda one: one.score), name) < levels.CONFIRMS_A_BOX:
             return f"The general model does not take all of the boxes for {plural(name)}."

@@ -35,7 +35,7 @@ class Sources:
 
     @cached_property
     def scene(self) -> Scene:
-        return Scene([Frame(self.viewing.picture, self.viewing.region)])
+        return Scene([Frame(self.viewing.shown, self.viewing.region)])
 
     @cached_property
     def detector(self) -> Detector | None:

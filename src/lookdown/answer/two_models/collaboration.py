@@ -63,7 +63,7 @@ def collaborate(
                 disputed[n] = second_prompt(asks[n], own.text, other.text)
         opinions = tuple(Opinion(verdict.model, verdict.text, verdict.confidence) for verdict in (own, other))
         verdicts[n] = replace(verdicts[n], opinions=opinions)
-    view = viewing.picture.view(viewing.region, model.input_side)
+    view = viewing.shown.view(viewing.region, model.input_side)
     replies = model.answer(view, [*disputed.values()]) if disputed else []
     for n, reply in zip(disputed, replies, strict=True):
         if not reply.error:

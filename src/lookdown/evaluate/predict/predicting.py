@@ -11,6 +11,7 @@ from pathlib import Path
 from PIL import Image
 
 from lookdown.answer.engine import Lookdown
+from lookdown.answer.verdicts import UNKNOWN
 from lookdown.cluster import Cluster
 from lookdown.core.answers import Answer, Ask
 from lookdown.core.boxes import Box, Detection, corners, in_ignored
@@ -201,6 +202,8 @@ class _Predictor:
 
     def _prediction(self, question: Question, answer: Answer, shown: Size | None) -> Prediction:
         raw = answer.answer if answer.raw is None else answer.raw
+        if answer.answer == UNKNOWN and self._model is None:  # a detector alone lacks the class
+            return Prediction(question.question_id, "", error=answer.note, needs_a_model=True)
         if answer.error and not raw:
             return Prediction(question.question_id, "", error=answer.error, needs_a_model=self._model is None)
         # A reply outside the choices is no failure: the matching rule may still accept it.

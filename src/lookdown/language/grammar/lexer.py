@@ -10,9 +10,9 @@ from lookdown.core.filters import DIRECTIONS
 from lookdown.core.notation import BOX_PATTERN, read_boxes
 from lookdown.core.units import Amount
 from lookdown.language.categories import EVERYDAY
-from lookdown.language.grammar.lexicon import PHRASES, SHORT_FORMS
+from lookdown.language.grammar.lexicon import FOREIGN_WORDS, PHRASES, SHORT_FORMS
 from lookdown.language.grammar.phrases import Phrase, Token
-from lookdown.language.grammar.spelling import is_english, meant
+from lookdown.language.grammar.spelling import is_a_slip_for, is_english, meant
 from lookdown.language.nouns import canonical, plural
 from lookdown.language.replies import NUMBER_WORDS, stated_number
 
@@ -22,6 +22,8 @@ _WORD = re.compile(
     r"|\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.\d+|\d+|[^\W\d_]+(?=n't)|n't|'(?:s|re|d|m|ve)\b|w/o?"
     r"|[^\W\d_]+(?:[12\u00b2]\b)?|[<>=]=?|(?<=\d)-(?=\d)|(?<= )-(?= )|[?.!;,:%#&+@/\u00b0\u2264\u2265]"
 )
+_STRAY_STOP = re.compile(r"(?<=[a-z])\.(?=[a-z])")
+_HOW_MANY = re.compile(r"\b[a-z]{3} [a-z]{4}\b")
 _SAME_LENGTH = str.maketrans("\u2019\u2018\uff1f\u2013\u2014\u00b2\u0130", "''?--2i")
 _SOMEONE = {"anyone", "anybody", "someone", "somebody"}
 _NO_ONE = {"nobody": "person", "noone": "person", "nothing": "object"}
@@ -65,7 +67,8 @@ _names = lru_cache(maxsize=16)(_Names)
 def lex(text: str, labels: tuple[str, ...] = ()) -> Lexed:
     names, words, corrected = _names(labels), list[_Word](), dict[str, str]()
     strange = []
-    for found in _WORD.finditer(text.translate(_SAME_LENGTH).lower()):
+    plain = _HOW_MANY.sub(_as_how_many, _STRAY_STOP.sub(" ", text).translate(_SAME_LENGTH).lower())
+    for found in _WORD.finditer(plain):
         for word in SHORT_FORMS.get(found[0], (found[0],)):
             if word.isalpha() and word not in names.words:
                 strange.append(word)
@@ -74,14 +77,21 @@ def lex(text: str, labels: tuple[str, ...] = ()) -> Lexed:
             words.append(_Word(word, *found.span()))
     said = sum(word.text.isalpha() and len(word.text) > 1 for word in words)
     foreign = 2 * len(strange) >= said and _is_foreign(strange, corrected, said)
-    return Lexed(_put_together(Phrase(text, _tokens(words, names))), corrected, not foreign)
+    foreign |= len(FOREIGN_WORDS.intersection(strange)) > 1
+    phrase = _put_together(Phrase(text, _tokens(words, names)))
+    return Lexed(phrase, corrected, not foreign or phrase.has("[count how what where there any]"))
+
+
+def _as_how_many(pair: re.Match[str]) -> str:
+    """A slip in these two often makes another word, which no dictionary would catch."""
+    return "how many" if is_a_slip_for(pair[0], "how many") else pair[0]
 
 
 def _is_foreign(strange: list[str], corrected: dict[str, str], said: int) -> bool:
     unknown = [word for word in strange if len(word) > 1 and not is_english(word)]
     beyond_repair = [word for word in unknown if word not in corrected]
     if not all(map(str.isascii, strange)):
-        return 2 * len(unknown) >= said or len(strange) >= said
+        return len(unknown) > 1 or len(strange) >= said
     return bool(beyond_repair) and said > 1 and (len(unknown) > 1 or len(strange) == said > 2)
 
 
@@ -91,20 +101,25 @@ def _tokens(words: list[_Word], names: _Names) -> Iterator[Token]:
         length, tag, value = _longest(texts, at, names)
         first, last = words[at], words[at + length - 1]
         at, start = at + length, first.start if start is None else start
-        if tag == "article" or (tag == "this" and texts[at : at + 1] not in ((), ("?",))):
-            article = value or first.text
+        if tag == "article" or (tag == "this" and _names_a_thing(texts, at, names)):
+            article = value or "this"
             continue
         if first.text in _SOMEONE or first.text in _NO_ONE:
             yield Token("any" if first.text in _SOMEONE else "no", None, start, last.end)
             value = _NO_ONE.get(first.text, "person")
-        if article == "this" and (tag not in ("noun", "picture", "craft", "colour", "trait", "extreme")):
-            yield Token("picture", None, start, first.start)  # 'is this in June', 'when was this taken'
-            article, start = "", first.start
+        if tag == "this":
+            tag, value = ("picture", None) if first.text == "this" else ("pronoun", "same")
         if tag != "filler":
             is_plural = tag in ("noun", "dimension") and canonical(last.text) != last.text
             yield Token(tag, value, start, last.end, article, is_plural)
             article = ""
         start = start if article else None
+
+
+def _names_a_thing(texts: tuple[str, ...], at: int, names: _Names) -> bool:
+    """After 'this': a noun follows, as it does not in 'is this a farm' and 'when was this taken'."""
+    following = _longest(texts, at, names)[1] if at < len(texts) else ""
+    return following in ("noun", "picture", "craft", "colour", "extreme", "amount")
 
 
 def _longest(texts: tuple[str, ...], at: int, names: _Names) -> tuple[int, str, Any]:
@@ -124,7 +139,7 @@ def _longest(texts: tuple[str, ...], at: int, names: _Names) -> tuple[int, str, 
 
 def _single(word: str) -> tuple[str, Any]:
     if known := PHRASES.get((word,)):
-        return known[0], word if known[0] == "trait" else known[1]
+        return known
     if word in NUMBER_WORDS:
         return "amount", None
     if word[-1] == "}":
@@ -147,7 +162,7 @@ def _single(word: str) -> tuple[str, Any]:
 def _put_together(phrase: Phrase) -> Phrase:
     for pattern, join in _JOINS:
         phrase = phrase.joined(pattern, join)
-    return phrase.without("filler")
+    return phrase
 
 
 def _number(run: Phrase) -> tuple[str, Any] | None:
@@ -211,26 +226,99 @@ def _towards(run: Phrase) -> tuple[str, Any] | None:
     return ("extreme", (place, most or place != "centre")) if by == "distance" else None
 
 
+def _further(run: Phrase) -> tuple[str, Any] | None:
+    """'Further north than' and 'higher up than'."""
+    dimension, relation = run[0].value
+    if dimension == "height" and run.has("facing"):
+        return "side", "top"
+    return (
+        ("side", run.value("place"))
+        if (dimension, relation) == ("distance", ">") and run.has("place")
+        else None
+    )
+
+
+def _of_the_middle(run: Phrase) -> tuple[str, Any] | None:
+    """'Left of centre' is the left half."""
+    side = run.value("side") or run.value("place")
+    return ("part", side) if run.values("place")[-1] == "centre" else None
+
+
+def _with_the_most(run: Phrase) -> tuple[str, Any] | None:
+    by, said = run.value("dimension"), run[1].value
+    most = said[1] if run[1].tag == "extreme" else said in (True, "most")
+    return ("extreme", ("area" if by == "size" else by, most)) if by not in ("height", "distance") else None
+
+
+def _of_two(run: Phrase) -> tuple[str, Any] | None:
+    """'The bigger pool' is the biggest."""
+    dimension, relation = run[0].value
+    by = {"size": "area", "length": "length", "width": "width"}.get(dimension)
+    return ("extreme", (by, relation == ">")) if by else None
+
+
+def _as_a_word(run: Phrase) -> tuple[str, Any]:
+    if run.text.lower().startswith("measure"):
+        return "measures", None
+    return "trait", run.text.lower()
+
+
+def _nothing(_: Phrase) -> tuple[str, Any]:
+    return "filler", None
+
+
 _UP_AND_DOWN = ("top", "bottom", "north", "south")
 _JOINS: list[tuple[str, Any]] = [
     ("(?<=[colour extreme trait adjective each place noun]) amount (?!unit|amount)", _one),
+    (
+        "(?<=noun) request | (?<=noun [be that not]) request"
+        " | posture (?![in near side place part between within to bound box])",
+        _as_a_word,
+    ),
+    ("[request posture] | measures (?=[relation comparative hedge amount between])", _nothing),
+    ("measures", lambda run: ("dimension", "length")),
+    (
+        "facing (?=in|place) | (?<=colour) hue",
+        lambda run: None if run[0].tag == "facing" and run.text.lower() != "up" else _nothing(run),
+    ),
+    ("^ taken (?=[place part])", _nothing),
+    ("(?<=all noun) but (?!no|not)", lambda run: ("except", None)),
+    ("(?<=[noun be]) (?:of|has)? hue (?=except|be? not? colour)", _nothing),
+    ("but", lambda run: ("and", None)),
+    (
+        "relation (?=stop|$|what|count stop)",
+        lambda run: ("count", "many") if run.text.lower() in ("=", "equals") else None,
+    ),
+    ("both (?![^stop]* and)", lambda run: ("all", None)),
+    ("both", _nothing),
     ("amount+", _number),
     ("amount (?:unit|share) | half of? unit | unit", _measure),
     ("place{1,2} (?:half|(?<=place) picture (?=of picture))?", _place),
+    ("(?<=amount) plus (?!amount)", lambda run: ("or_more", ">=")),
+    ("plus", lambda run: ("and", None)),
+    ("comparative to? [place facing] (?:in picture)? than", _further),
+    ("(?:side | to? place of) place (?:of picture)?", _of_the_middle),
+    (
+        "dimension and dimension",
+        lambda run: ("dimension", "size") if {*run.values("dimension")} == {"length", "width"} else None,
+    ),
+    ("has [utmost extreme commonest] dimension", _with_the_most),
     ("(?<!what) half (?=of|noun)", lambda run: ("amount", Amount(50 if run[0].value == "half" else 25, "%"))),
     ("extreme to? (?:place|part) (?!of? noun)", _towards),
     ("between [amount moment] and [amount moment] | from? amount [to comma] amount", _range),
     ("(?:relation|comparative|side|within) [than to]? hedge? [amount moment] (?!times)", _limit),
     ("[hedge only] amount | amount or_more", _limit),
+    ("or_more", lambda run: ("or", None)),
+    ("comparative (?=noun|pronoun|stop|$)", _of_two),
     ("bound and bound", _sized),
     ("[bound amount] (?:adjective|in dimension)", _sized),
     ("amount times", lambda run: ("times", run[0].value.value)),
     ("hedge (?=noun)", lambda run: ("near", "near") if run.text.lower() == "around" else None),
-    ("hedge", lambda run: ("filler", None)),
+    ("hedge", _nothing),
     ("(?<=unit) adjective", lambda run: ("dimension", run[0].value)),
     ("adjective", lambda run: ("trait", run.text.lower().split()[-1])),
     ("each (?=noun|picture)", lambda run: ("near", "near") if run.text.lower() == "by" else None),
     ("[in within of] box", lambda run: ("box", run[-1].value)),
-    ("[in within] all? picture", lambda run: ("filler", None)),
+    ("[in within] all? picture", _nothing),
     ("roof", lambda run: None if run[0].article != "the" else ("noun", "roof")),
 ]

@@ -75,17 +75,13 @@ class Phrase:
     def without(self, *tags: str) -> "Phrase":
         return Phrase(self.source, [token for token in self.tokens if token.tag not in tags])
 
-    def retagged(self, tag: str, *old: str) -> "Phrase":
-        tokens = [token._replace(tag=tag, value=None) if token.tag in old else token for token in self.tokens]
-        return Phrase(self.source, tokens)
-
     def joined(self, pattern: str, join: Callable[["Phrase"], tuple[str, Any] | None]) -> "Phrase":
-        """With one token, whose tag and value `join` gives, for each match. None leaves a match as it is."""
+        """Each match as one token, with the tag and value that `join` gives. A filler is dropped."""
         tokens = None
         for found in reversed(list(_compiled(pattern).finditer(self._letters))):
             run = self.cut(*found.span())
             if made := join(run):
                 tokens = tokens or list(self.tokens)
                 token = Token(*made, run[0].start, run[-1].end, run[0].article, run[-1].plural)
-                tokens[found.start() : found.end()] = [token]
+                tokens[found.start() : found.end()] = [token] * (token.tag != "filler")
         return self if tokens is None else Phrase(self.source, tokens)

@@ -25,6 +25,10 @@ def is_english(word: str) -> bool:
     return bool(_dictionary().known([word, canonical(word), american]))
 
 
+def is_a_slip_for(typed: str, right: str) -> bool:
+    return OSA.distance(typed, right) == 1
+
+
 @lru_cache(maxsize=4096)
 def meant(word: str, known: Sequence[str]) -> str:
     """The one of `known` that a misspelt word stands for; else the word."""

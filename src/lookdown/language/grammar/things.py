@@ -1,12 +1,14 @@
 """Reads 'red cars and vans within 10 m of the bus' as filters."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from msgspec import structs
 
 from lookdown.core.filters import (
     ANYTHING,
     DIRECTIONS,
+    And,
     Between,
     Class,
     Colour,
@@ -26,18 +28,20 @@ from lookdown.core.filters import (
     kinds_in,
     negated,
 )  # fmt: skip
+from lookdown.core.queries import Query
 from lookdown.core.units import SIZES, Amount, is_area
 from lookdown.language.categories import COVER, EVERYDAY
 from lookdown.language.grammar.lexer import Bound
 from lookdown.language.grammar.phrases import Phrase, Token
 from lookdown.language.nouns import canonical
 
-TOUCHING = Amount(0, "m")
+TOUCHING, INSIDE = Amount(0, "m"), Amount(0)
+_REACHES = {"near": None, "touch": TOUCHING, "on": TOUCHING, "in": INSIDE}
 _THE_REST = Class("")
 """What a superlative picks from, until the rest of its phrase is known."""
 _MODIFIER = "not? [colour trait place part extreme ordinal amount bound]"
 _THING = f"[any all]? (?:{_MODIFIER} [and or comma roof]?)* (?:noun|pronoun|extreme)"
-_FIRM_CONDITION = "in [place part] | [near side between bound except box be comma and or that]"
+_FIRM_CONDITION = "in [place part] | [near side outside between bound except box be comma and or that]"
 
 
 @dataclass
@@ -46,6 +50,8 @@ class Context:
 
     earlier: Filter | None = None
     """What 'them' stands for."""
+    last: Query | None = None
+    """What 'and the vans?' repeats."""
     unread: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     subjects: list[str] = field(default_factory=list)
@@ -103,12 +109,14 @@ class Thing:
 
 def things_in(phrase: Phrase, context: Context) -> list[Thing]:
     things = _Parser(phrase, context).all()
-    for thing, following in reversed(list(zip(things, things[1:], strict=False))):
+    for thing, following in reversed(list(pairwise(things))):
+        if not (thing.after or thing.is_the_one or following.kind is None):  # 'cars and vans on the left'
+            thing.after, thing.said_of_it = following.after, following.said_of_it
         if thing.kind is None:  # 'red and blue cars'
             thing.kind, thing.plural = following.kind, following.plural
-        if not thing.after and not thing.is_the_one:  # 'cars and vans on the left'
-            thing.after, thing.said_of_it = following.after, following.said_of_it
-    for earlier, thing in zip(things, things[1:], strict=False):
+    for earlier, thing in pairwise(things):
+        if thing.kind is None and earlier.kind:  # 'red cars and blue ones'
+            thing.kind, thing.plural = earlier.kind, earlier.plural
         if earlier.before and not (thing.before or thing.article or thing.bound or thing.denied):
             context.doubts.append("It is not clear whether what comes before the first name goes for all.")
     for thing in things:
@@ -155,7 +163,7 @@ class _Parser:
     def _thing(self) -> Thing:
         thing = Thing()
         while self._at < len(self._phrase):  # what comes first in 'on the left, are there no cars'
-            if self._take("no | not (?=be|noun|any|all|has)"):
+            if self._take("no | not (?=be|noun|any|all|has|no)"):
                 thing.denied = not thing.denied
             elif self._take("all"):
                 thing.every = True
@@ -163,7 +171,7 @@ class _Parser:
                 thing.article = "a"
             elif self._sees(_THING) and not self._sees("[place part] (?!noun|colour)"):
                 break
-            elif self._take("[be has of comma that]"):
+            elif self._take("[be has comma that among] | of (?!part)"):
                 continue
             elif self._sees("[and or]"):
                 return thing
@@ -173,6 +181,11 @@ class _Parser:
         while self._at < len(self._phrase) and not self._at_another_thing():
             if self._take("absent | not (?=be* $)"):
                 thing.denied = not thing.denied
+            elif thing.kind is None and self._take(f"[of among] (?={_THING})"):  # 'the largest of the boats'
+                is_one, article = thing.is_the_one, thing.article
+                self._take("all")
+                self._head(thing)
+                thing.plural, thing.article = not is_one, article
             elif verb := self._take("[be comma that and all any pronoun]"):
                 if verb.has("be") and thing.said_of_it is None and self._phrase[self._at - 2].tag != "that":
                     thing.said_of_it = len(thing.after)
@@ -188,7 +201,7 @@ class _Parser:
 
     def _at_another_thing(self) -> bool:
         return self._sees(f"[and or comma]+ be* no? (?:{_THING}) | or be* $") and not self._sees(
-            "[and or comma]+ be* (?:not? colour pronoun? $ | extreme (?!noun|pronoun))"
+            "[and or comma]+ be* (?:not? colour pronoun? $ | pronoun be* $ | extreme (?!noun|pronoun))"
         )
 
     def _head(self, thing: Thing) -> None:
@@ -206,7 +219,7 @@ class _Parser:
                 ranks, thing.plural = (1, int(token.value.value)), True
             elif token.tag == "extreme":
                 thing.before.append(Extreme(token.value[0], _THE_REST, token.value[1], ranks))
-            elif token.tag in ("amount", "bound") and not _size(bound := _as_bound(token)):
+            elif token.tag in ("amount", "bound") and not _size(bound := as_bound(token)):
                 thing.bound, thing.denied = bound, thing.denied != denied
                 self._take("of")
             else:
@@ -234,7 +247,7 @@ class _Parser:
         if token.tag in ("place", "part"):
             return Within(token.value)
         if token.tag in ("amount", "bound"):
-            return _size(_as_bound(token)) or ANYTHING
+            return _size(as_bound(token)) or ANYTHING
         return Trait(token.value)
 
     def _name(self) -> tuple[Filter, bool]:
@@ -244,7 +257,10 @@ class _Parser:
             if token.article or _is_a_participle(token.value) or (last.plural and EVERYDAY.knows(last.value)):
                 break
             words.append(self._next())
-        return Class(canonical(" ".join(word.value for word in words))), words[-1].plural
+        if len(words) == 1 and _is_a_state(words[0].value):  # 'how much is flooded'
+            return And((Class("ground"), Trait(words[0].value))), False
+        name = canonical(" ".join(word.value for word in words))
+        return Class(name), words[-1].plural or name in ("cattle", "livestock")
 
     def _other(self, whole_list: bool = True) -> Filter:
         """What a thing is near, left of, or longer than."""
@@ -298,12 +314,15 @@ class _Parser:
         self._at = min(max(self._at, start + 1), len(self._phrase))
         if not made:
             self._take(f"(?:(?!{_FIRM_CONDITION}).)*")
-        return Unread(self._phrase.cut(start, self._at).text)
+        words = self._phrase.cut(start, self._at)
+        return Unread(" ".join(words.source[one.start : one.end] for one in words))
 
     def _placing(self, thing: Thing) -> Filter | None:
+        if self._take("outside (?=[place part])"):
+            return Not(Within(self._next().value))
         if box := self._take("box"):
             return Within(box[0].value)
-        if words := self._take("[in to within near from]? [place part] (?!noun)"):
+        if words := self._take("[in to within near from of]? [place part] (?!noun)"):
             place = words[-1].value
             if self._sees("[of than]") and not self._sees(
                 "of (?:noun|pronoun|colour|extreme|any|trait|place)"
@@ -315,13 +334,13 @@ class _Parser:
                     return all_of([Within(place), Unread(self._take("of [^be comma and or]*").text)])
                 self._take("of")
                 return Side(place, self._other())
-            remains = place == "left" and len(words) == 1 and self._phrase[self._at - 2].tag == "be"
+            remains = place == "left" and words.has("^ place $") and self._phrase[self._at - 2].tag == "be"
             return Unread(words.text) if remains and not words[0].article else Within(place)
         if side := self._take("side"):
             return Side(side[0].value, self._other())
         if near := self._take(f"[near in within] (?={_THING})"):
-            how, other = near.value("near", "touch"), self._other()
-            return Not(Near(other)) if how == "far" else Near(other, TOUCHING if how == "touch" else None)
+            how, other = near[0].value or "in", self._other()
+            return Not(Near(other)) if how == "far" else Near(other, _REACHES[how])
         if self._take(f"between (?={_THING})"):
             first = self._other(whole_list=False)
             return Between(first, self._other(whole_list=False) if self._take("and") else first)
@@ -336,7 +355,7 @@ class _Parser:
         if not (words := self._phrase.length_of("has? (?:dimension [of be]*)? of? [bound amount]", self._at)):
             return None
         said = self._phrase.cut(self._at, self._at + words)
-        bound = _as_bound(said[-1])
+        bound = as_bound(said[-1])
         bound = bound._replace(dimension=said.value("dimension") or bound.dimension)
         if not (size := _size(bound)):
             return None
@@ -361,7 +380,7 @@ class _Parser:
             if other.kind:
                 return other.filter
             return all_of(other.before) if other.before else None
-        if colour := self._take("[has in]? colour roof?"):
+        if colour := self._take("[has in of]? colour roof?"):
             return Colour(colour.value("colour"))
         if pick := self._take("ordinal? extreme"):
             (by, most), rank = pick.value("extreme"), pick.value("ordinal", 1)
@@ -375,16 +394,26 @@ class _Parser:
     def _is_a_predicate(self) -> bool:
         """'Trucks' in 'how many vehicles are trucks', and 'the longest vehicle' in 'is the bus ...'."""
         run = self._phrase.cut(self._at, self._at + self._phrase.length_of(_THING, self._at))
+        before = self._phrase[self._at - 1]
+        follows_a_verb = before.tag in ("be", "not", "no", "or", "all", "and") and before.value != "do"
+        if run.has("extreme noun") and run[1].article and run[0].tag == "extreme":  # 'nearest the bus'
+            return False
+        if not (follows_a_verb or run[0].article or before.plural):
+            return False
         if run[-1].tag == "pronoun":
             return len(run) > 1
-        return run[-1].tag == "noun" and (EVERYDAY.knows(run[-1].value) or bool(run[0].article))
+        return (
+            run[-1].tag == "noun"
+            and before.value != "do"
+            and (EVERYDAY.knows(run[-1].value) or bool(run[0].article))
+        )
 
 
 def _without_anything(things: Filter) -> Filter:
     return all_of([one for one in conjuncts(things) if one != ANYTHING] or [ANYTHING])
 
 
-def _as_bound(token: Token) -> Bound:
+def as_bound(token: Token) -> Bound:
     return token.value if token.tag == "bound" else Bound((("==", token.value),))
 
 
@@ -393,7 +422,8 @@ def _size(bound: Bound) -> Filter | None:
     if unit not in SIZES and unit not in ("px", "px2"):
         return None
     dimension = "area" if is_area(unit) else "width" if bound.dimension == "width" else "length"
-    return all_of(Size(dimension, relation, limit) for relation, limit in bound.limits)
+    sizes: list[Filter] = [Size(dimension, relation, limit) for relation, limit in bound.limits]
+    return all_of(sizes)
 
 
 def _is_a_state(word: str) -> bool:

@@ -7,7 +7,7 @@ hub is asked once which of those a model has, and its list is kept beside them.
 from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import constants, hf_hub_download, list_repo_files, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, model_info, try_to_load_from_cache
 from huggingface_hub.utils import disable_progress_bars, httpx
 
 from lookdown.core.errors import LookdownError
@@ -49,7 +49,11 @@ def _small_files(name: str) -> tuple[Path, list[str]]:
     snapshot = downloaded_snapshot(name)
     if snapshot and _list_of(snapshot).exists():
         return snapshot, read_text(_list_of(snapshot)).splitlines()
-    listed = list_repo_files(name, revision=snapshot.name if snapshot else None)
+    # Unlike a listing of the tree, this does not retry for half a minute where there is no network.
+    about = model_info(name, revision=snapshot.name if snapshot else None, timeout=10)
+    listed = [file.rfilename for file in about.siblings or ()]
+    if not listed:
+        raise ValueError
     files = [file for file in listed if "/" not in file and file.endswith(_SMALL_FILES)]
     snapshot = snapshot or _download(name, "config.json", None).parent
     with suppress(LookdownError):  # a shared cache may be read-only

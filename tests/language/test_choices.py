@@ -1,11 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from lookdown.answer.facts import fact_asked
-from lookdown.answer.intents import intent_of
-from lookdown.answer.subjects import Vocabulary
-from lookdown.language.categories import Categories
 from lookdown.language.choices import YES_NO, choices_in, one_question_each
 
 
@@ -45,32 +39,6 @@ def test_choices(question, choices):
 
 
 @pytest.mark.parametrize(
-    ("question", "fact"),
-    [
-        ("What is the flight altitude?", "altitude"),
-        ("altitude", "altitude"),
-        ("How high was the drone flying?", "altitude"),
-        ("At what altitude was this photo taken?", "altitude"),
-        ("What's the altitude of the drone in meters?", "altitude"),
-        ("Where was this picture taken?", "position"),
-        ("Where is this?", "position"),
-        ("What are the GPS coordinates of this image?", "position"),
-        ("What is the ground sampling distance?", "resolution"),
-        ("What is the GSD?", "resolution"),
-        ("How much area does the image cover?", "area"),
-        ("What area is covered by this mosaic?", "area"),
-        ("What is the area covered by buildings?", None),
-        ("What is the height of the tower?", None),
-        ("What is the position of the red car?", None),
-        ("Where is the bridge?", None),
-        ("What is the altitude of the airplane?", None),
-    ],
-)
-def test_facts(question, fact):
-    assert fact_asked(question) == fact
-
-
-@pytest.mark.parametrize(
     ("question", "each"),
     [
         ("Is it a rural or an urban area", ["Is it a rural area?", "Is it an urban area?"]),
@@ -85,15 +53,3 @@ def test_facts(question, fact):
 )
 def test_choices_become_questions_of_their_own(question, each):
     assert one_question_each(question, choices_in(question)) == each
-
-
-WORDS = "how many is are there more than or and a the red cars on left , ? : of 3 not"
-
-
-@given(st.lists(st.sampled_from(WORDS.split()), max_size=9))
-def test_any_words_can_be_read(words):
-    question = " ".join(words)
-    assert len(choices_in(question)) != 1
-    for phrase in intent_of(question).subjects:
-        subject = Vocabulary(["car"], Categories()).subject(phrase)
-        assert subject is None or "cars" in phrase

@@ -1,0 +1,98 @@
+"""Finds the questions in a string, and sets aside the talk around them."""
+
+from collections.abc import Iterator
+
+from lookdown.language.categories import EVERYDAY
+from lookdown.language.grammar.phrases import Phrase
+
+_ASKS = "[count what where how describe] | ^ [be any has]"
+_MAY_ASK = f"{_ASKS} | [any there share fact dimension minus subtract ratio difference hue facing untellable]"
+_SUBJECT = "[noun pronoun picture fact craft]"
+_OPENER = (
+    "[count where how describe] | what (?!be [colour not trait in bound])"
+    " | be [there picture all pronoun any]"
+    " | any noun | there [any noun be] | [fact dimension untellable facing] be | pronoun [dimension hue fact]"
+)
+_SETS_THE_SCENE = "^ [in of among near side within between except place part bound box from to each]"
+
+
+def questions_in(phrase: Phrase, unread: list[str]) -> list[Phrase]:
+    return [
+        _without_talk(one, unread) for sentence in _sentences(phrase, unread) for one in _clauses(sentence)
+    ]
+
+
+def _sentences(phrase: Phrase, unread: list[str]) -> list[Phrase]:
+    """Those that ask something. A scrap such as 'in feet' goes with its neighbour."""
+    found: list[tuple[Phrase, bool]] = []
+    while phrase:
+        sentence, stops, phrase = phrase.parts("[comma and]* ([^stop]*?) comma* (stop+|$) (.*)")
+        found += [(sentence, "?" in stops.text or not stops)] if sentence else []
+    asking = [sentence.has(_MAY_ASK if is_marked else _ASKS) for sentence, is_marked in found]
+    if not any(asking):
+        return [sentence for sentence, _ in found]
+    kept, waiting = list[Phrase](), phrase
+    for (sentence, is_marked), asks in zip(found, asking, strict=True):
+        is_scrap = not sentence.has("[noun craft picture untellable]") or sentence.has("^ [except only]")
+        is_another = sentence.has("again") or (
+            kept and sentence.has("^ in? [colour part place]") and not sentence.has("noun")
+        )
+        if asks or (is_marked and (is_another or not is_scrap)):
+            kept.append(sentence + waiting)
+            waiting = phrase
+        elif is_scrap and kept:
+            kept[-1] += sentence
+        elif is_scrap:
+            waiting += sentence
+        else:
+            unread.append(sentence.text)
+    return kept
+
+
+def _clauses(sentence: Phrase) -> Iterator[Phrase]:
+    start = 0
+    for at in range(len(sentence)):
+        end = at + sentence.length_of("[comma and]+ | or (?=count)", at)
+        if start < at < end < len(sentence):
+            before, rest = sentence.cut(start, at), sentence.cut(end)
+            if _starts_anew(before, rest, sentence.cut(at, end).has("[and or]")):
+                yield before
+                start = end
+    yield sentence.cut(start)
+
+
+def _starts_anew(before: Phrase, rest: Phrase, by_and: bool) -> bool:
+    if not before.has(_MAY_ASK) or (
+        before.has("[difference ratio between]") and not before.has("between .* and")
+    ):
+        return False
+    if rest[0].value == "number" and (before + rest).has("relation"):  # 'the number of A and the number of B'
+        return False
+    if rest.has("^ [fact dimension]") and before.has("[fact dimension] [of picture unit in]* $"):
+        names = {*before.values("fact")[-1:], rest[0].value}
+        return by_and and len(names) == 2 and names not in ({"latitude", "longitude"}, {"date", "time"})
+    asks_too = rest.has(f"^ (?:{_OPENER})") or (
+        rest.has("^ be [noun colour extreme craft]") and bool(rest[1].article)
+    )
+    is_whole = by_and or rest.has(_SUBJECT) or before.has("^ [be any]")
+    return asks_too and is_whole and before.has(_SUBJECT) and not _is_talk(before)
+
+
+def _is_talk(phrase: Phrase) -> bool:
+    strange = any(token.tag == "noun" and not EVERYDAY.knows(token.value) for token in phrase)
+    return strange and not phrase.has(f"{_ASKS} | {_SETS_THE_SCENE} [^be]{{0,4}} $")
+
+
+def _without_talk(clause: Phrase, unread: list[str]) -> Phrase:
+    """'I am helping at the farm and wonder how many cows there are.'"""
+    parts = clause.parts("(.+?) [comma and]* ((?:[count where how what] | be there) .* noun .*)")
+    if not (parts and _is_talk(parts[0].parts("be* (.*)")[0])) or (
+        parts[0].has("noun $") and parts[1][0].value != "many"
+    ):
+        return clause
+    if any(map(EVERYDAY.knows, parts[0].values("noun"))) or not any(
+        map(EVERYDAY.knows, parts[1].values("noun"))
+    ):
+        return clause
+    unread.append(parts[0].text)
+    return parts[1]
