@@ -8,7 +8,7 @@ from evaluate.chat_server import Response, chat_server, completion, refusal
 from PIL import Image
 
 from lookdown.core.errors import LookdownError
-from lookdown.core.prompts import Prompt
+from lookdown.core.prompts import Prompt, Reply
 from lookdown.models.general import remote
 from lookdown.models.general.remote import RemoteModel
 
@@ -147,11 +147,98 @@ def test_settings_that_a_server_refuses_are_left_out():
     assert server.requests[-1].body["max_completion_tokens"] == 40
 
 
-def test_a_model_that_thinks_first_is_given_room():
+THOUGHT = "Let's check whether there is no car"
+
+
+@pytest.mark.parametrize(
+    "spent",
+    [
+        completion(f"<think>{THOUGHT}", "length"),
+        completion(THOUGHT, "length"),
+        completion(None, "length"),
+        refusal(400, "Could not finish the message because max_tokens or model output limit was reached."),
+    ],
+)
+def test_a_model_that_thinks_first_is_given_room(spent):
     def reply(request):
-        if request.body["max_tokens"] < 100:
-            return completion("<think>No, wait", "length")
-        return "<think>No, wait.</think> Yes"
+        return spent if request.body["max_tokens"] < 100 else f"{THOUGHT}.\n</think>\n\nYes"
 
     with chat_server(reply) as server:
-        assert RemoteModel(server.url).answer(RED, [YES_OR_NO])[0].text == "yes"
+        model = RemoteModel(server.url)
+        assert [model.answer(RED, [one])[0].text for one in (YES_OR_NO, Prompt("?"))] == ["yes", "Yes"]
+    assert len(server.requests) == 3
+
+
+def test_a_thought_without_an_end_is_no_answer():
+    with chat_server(lambda request: completion(THOUGHT, "length")) as server:
+        closed, opened = RemoteModel(server.url).answer(RED, [YES_OR_NO, Prompt("How many?")])
+    assert closed.text == "" and "did not finish" in closed.error and "did not finish" in opened.doubt
+
+
+def test_a_model_that_does_not_think_keeps_its_limit_even_with_a_small_context():
+    def reply(request):
+        if request.body.get("max_tokens", 0) > 2048:
+            return refusal(
+                400, "'max_tokens' is too large: this model's maximum context length is 2048 tokens"
+            )
+        return completion("A long", "length") if "max_tokens" in request.body else "A long road."
+
+    with chat_server(reply) as server:
+        model = RemoteModel(server.url)
+        assert [model.answer(RED, [Prompt("?")])[0] for _ in range(2)] == [Reply("A long", None)] * 2
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize(
+    "message", [{"content": "No, wait</think>\nYes"}, {"content": "Yes", "reasoning": "No"}]
+)
+def test_confidence_is_that_of_the_answer_not_of_the_thought(message):
+    def token(text, chance, *others):
+        one = {"token": text, "logprob": math.log(chance)}
+        return one | {"top_logprobs": [one, *others]}
+
+    tokens = [token("No", 0.9), token(", wait", 0.1), token("</think>", 1), token("\n", 1)]
+    logprobs = {"content": [*tokens, token("Yes", 0.6, token("No", 0.2))]}
+    body = {"choices": [{"message": message, "finish_reason": "stop", "logprobs": logprobs}]}
+    with chat_server(lambda request: Response(200, body)) as server:
+        closed, opened = RemoteModel(server.url).answer(RED, [YES_OR_NO, Prompt("?")])
+    assert (closed.text, closed.confidence, opened.confidence) == (
+        "yes",
+        pytest.approx(0.75),
+        pytest.approx(0.6),
+    )
+
+
+@pytest.mark.parametrize(
+    ("response", "cause"),
+    [
+        (
+            Response(200, {"choices": [{"message": {"content": None, "refusal": "I can't."}}]}),
+            "refused: I can't",
+        ),
+        (completion("There are", "content_filter"), "content filter"),
+        (completion(""), "empty"),
+        (refusal(429, "Rate limit reached for this model"), "Rate limit"),
+    ],
+)
+def test_a_reply_that_is_no_answer_is_an_error(response, cause):
+    with chat_server(lambda request: response) as server:
+        (reply,) = RemoteModel(server.url, retries=0).answer(RED, [Prompt("?")])
+    assert reply.text == "" and cause in reply.error
+
+
+@pytest.mark.parametrize(
+    ("response", "cause"),
+    [
+        (Response(429, {"error": {"message": "Check your plan.", "code": "insufficient_quota"}}), "quota"),
+        (refusal(402, "This request requires more credits, or fewer max_tokens"), "credit"),
+        (refusal(400, "Your credit balance is too low"), "credit"),
+        (refusal(400, "org/tiny is not a valid model ID"), "no such model"),
+        (refusal(400, "The model `tiny` does not exist."), "no such model"),
+        (refusal(404, "Not found"), "no such model"),
+        (Response(200, {"error": {"message": "Insufficient credits", "code": 402}}), "credit"),
+    ],
+)
+def test_what_every_request_would_meet_ends_the_run(response, cause):
+    with chat_server(lambda request: response) as server, pytest.raises(remote.ServerError, match=cause):
+        RemoteModel(server.url, retries=0).answer(RED, [Prompt("?")])

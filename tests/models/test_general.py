@@ -19,6 +19,7 @@ from lookdown import LookdownError
 from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.core.prompts import Prompt
 from lookdown.models.general import packing
+from lookdown.models.general.chat import Chat
 from lookdown.models.general.decoding import choose
 from lookdown.models.general.image_text import PATIENCE, GeneralModel
 from lookdown.models.general.lora import TunedConfig, TunedNetwork
@@ -241,3 +242,15 @@ def test_a_wrong_folder_is_named(tmp_path):
     (tmp_path / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(LookdownError, match=folder):
         load_model(folder)
+
+
+@pytest.mark.parametrize(
+    "opening",
+    ["<think>\n", "{% if enable_thinking is false %}<think>\n\n</think>\n\n{% else %}<think>\n{% endif %}"],
+)
+def test_a_local_model_is_told_not_to_think(tmp_path, opening):
+    processor = hf.AutoProcessor.from_pretrained(tiny.general_model(tmp_path))
+    processor.chat_template = processor.chat_template.replace("assistant:", "assistant:" + opening)
+    chat = Chat(processor)
+    assert chat.text(PROMPTS[0]).endswith("assistant:<think>\n\n</think>\n\n")
+    assert chat.reply_text(chat.reply_tokens("<think>no</think>yes")) == "yes"

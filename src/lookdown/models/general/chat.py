@@ -8,6 +8,7 @@ from PIL import Image
 
 from lookdown.core.prompts import Prompt
 from lookdown.models.general.decoding import Tokens, shared_length
+from lookdown.models.general.thoughts import no_thinking, thought_closed, without_thought
 
 PROBE = Prompt("What")
 _OTHER_PROBE = Prompt("7")
@@ -61,7 +62,7 @@ class Chat:
 
     def reply_text(self, tokens: list[int]) -> str:
         # Special tokens stay, since some models write their boxes with them.
-        return self._markers.sub("", self.tokenizer.decode(tokens))
+        return self._markers.sub("", without_thought(self.tokenizer.decode(tokens)))
 
     def _reply_tokens(self, text: str) -> Tokens:
         lead = self._render([PROBE.text]) if self.templated else ""
@@ -76,7 +77,8 @@ class Chat:
         contents: list[list[dict[str, str]]] = [[{"type": "text", "text": text}] for text in turns]
         contents[0].insert(0, {"type": "image"})
         messages = [{"role": ("user", "assistant")[n % 2], "content": c} for n, c in enumerate(contents)]
-        return self.processor.apply_chat_template(messages, add_generation_prompt=len(turns) % 2 == 1)
+        options = no_thinking(self.processor.chat_template) | {"add_generation_prompt": len(turns) % 2 == 1}
+        return thought_closed(self.processor.apply_chat_template(messages, **options))
 
     @cached_property
     def _markers(self) -> re.Pattern[str]:

@@ -2,28 +2,37 @@
 
 import base64
 import io
-import math
 import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import openai
-from openai.types.chat.chat_completion import Choice
 from PIL import Image
 
 from lookdown.core.errors import LookdownError, first_line
 from lookdown.core.prompts import Prompt, Reply
-from lookdown.language.replies import pick_choice, spelling
+from lookdown.language.replies import pick_choice
+from lookdown.models.general.completions import Completion
 
 KEY_VARIABLE = "LOOKDOWN_API_KEY"
 _OPENAI_KEY_HOSTS = {"api.openai.com", "localhost", "127.0.0.1", "::1"}
 _NO_KEY = "no-key-given"  # the client insists on one
 _THINKING_TOKENS = 4096
-_THOUGHTS = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
+_UNENDING = f"the model did not finish within {_THINKING_TOKENS:,} tokens"
+_THOUGHT_TOO_LONG = "output limit was reached"
+"""How OpenAI, with status 400, may say that the model thought its tokens away."""
+_LIMIT_TOO_HIGH = re.compile(r"(?=.*token).*(?:too large|context|at most|less than|exceed)", re.DOTALL)
+_NO_CREDIT = re.compile(
+    r"insufficient[ _](?:quota|balance|credit|funds)|your current quota|credit balance|hard.limit"
+)
+_NO_MODEL = re.compile(
+    r"model_not_found|(?:invalid|unknown|no such|not a valid) model\b|model \S+ (?:does not exist|not found)"
+)
 
 
 class ServerError(LookdownError):
@@ -65,30 +74,6 @@ def _messages(image_url: str, prompt: Prompt) -> list[dict[str, Any]]:
     ]
 
 
-def _words_of(completion: Choice) -> str:
-    return _THOUGHTS.sub("", completion.message.content or "").strip()
-
-
-def _probabilities(completion: Choice, choices: Sequence[str]) -> dict[str, float]:
-    """Of each choice, from the first token, if the server gives its alternatives and they tell them apart."""
-    tokens = completion.logprobs.content if completion.logprobs else None
-    mass = dict.fromkeys(choices, 0.0)
-    for option in (tokens[0].top_logprobs or []) if tokens else []:
-        start = spelling(option.token)
-        begun = [choice for choice in choices if start and spelling(choice).startswith(start)]
-        if len(begun) > 1:
-            return {}
-        if begun:
-            mass[begun[0]] += math.exp(option.logprob)
-    total = sum(mass.values())
-    return {choice: share / total for choice, share in mass.items()} if total > 0.5 else {}
-
-
-def _confidence(completion: Choice) -> float | None:
-    tokens = completion.logprobs.content if completion.logprobs else None
-    return math.exp(sum(token.logprob for token in tokens) / len(tokens)) if tokens else None
-
-
 class RemoteModel:
     """`url` is the API's root, with `#model-name` after it unless the server has only one model.
 
@@ -122,6 +107,7 @@ class RemoteModel:
         self.concurrency = concurrency
         self._requests = ThreadPoolExecutor(concurrency)
         self._refused: set[str] = set()
+        self._thinks: bool | None = None
         self._model = unquote(parts.fragment) or self._only_model()
         self.name = f"{self.name.partition('#')[0]}#{self._model}"
 
@@ -136,7 +122,7 @@ class RemoteModel:
         try:
             names = [model.id for model in self._client.with_options(max_retries=1).models.list()]
         except (openai.APIConnectionError, openai.AuthenticationError) as error:
-            raise self._fatal(error) from None
+            raise self._shut_out(error) from None
         except (openai.APIError, AttributeError, TypeError, ValueError):
             names = []
         if len(names) != 1:
@@ -144,53 +130,103 @@ class RemoteModel:
             raise LookdownError(f"{self.name}: the server {listed}; name one as URL#model-name")
         return names[0]
 
-    def _reply(self, image_url: str, prompt: Prompt) -> Reply:
-        messages, budget = _messages(image_url, prompt), max(prompt.max_tokens, 16)
+    def complete(self, messages: Any, max_tokens: int) -> Completion:
+        """Raises only what every other request would meet too."""
         try:
-            completion = self._complete(messages, budget)
-            if completion.finish_reason == "length" and not _words_of(completion):
-                completion = self._complete(messages, budget + _THINKING_TOKENS)  # it thinks first
-            text = self._without_secrets(_words_of(completion))
-            probabilities, confidence = _probabilities(completion, prompt.choices), _confidence(completion)
-        except (openai.AuthenticationError, openai.NotFoundError) as error:
-            raise self._fatal(error) from None
+            return self._with_room_to_think(messages, max_tokens)
         except openai.APIError as error:
-            if type(error) is openai.APIConnectionError and not self._is_up():
-                raise self._fatal(error) from None
-            return Reply("", None, error=self._without_secrets(first_line(error))[:300])
+            if fatal := self._lasting(error):
+                raise fatal from None
+            return Completion(failure=self._without_secrets(first_line(error))[:300])
         except (AttributeError, IndexError, TypeError, ValueError):  # the client does not check replies
-            return Reply("", None, error="the server's reply is not a chat completion")
+            return Completion(failure="the server's reply is not a chat completion")
+
+    def _reply(self, image_url: str, prompt: Prompt) -> Reply:
+        completion = self.complete(_messages(image_url, prompt), max(prompt.max_tokens, 16))
+        text = self._without_secrets(completion.text)
+        if not text or (completion.unending and prompt.choices):
+            cause = (
+                completion.failure
+                or completion.refusal
+                or (_UNENDING if completion.cut else "the reply is empty")
+            )
+            return Reply("", None, error=self._without_secrets(cause)[:300])
         if not prompt.choices:
-            return Reply(text, confidence)
-        choice = pick_choice(text, prompt.choices)
+            doubt = "The model did not finish its reply." if completion.unending else None
+            return Reply(text, completion.confidence, doubt=doubt)
+        choice, probabilities = pick_choice(text, prompt.choices), completion.probabilities(prompt.choices)
         if choice is None:
             return Reply("", None, raw=text, error=f"the reply is none of the choices: {text[:80]!r}")
-        return Reply(choice, probabilities.get(choice, confidence), probabilities, raw=text)
+        return Reply(choice, probabilities.get(choice, completion.confidence), probabilities, raw=text)
 
-    def _complete(self, messages: Any, max_tokens: int) -> Choice:
+    def _with_room_to_think(self, messages: Any, max_tokens: int) -> Completion:
+        """A thought that is cut short may have no tag at all, so only a longer reply shows what it was."""
+        short = None
+        if not self._thinks:
+            short = self._request(messages, max_tokens)
+            if not short.cut or (self._thinks is False and short.text and not short.thought):
+                return short
+        try:
+            long = self._request(messages, max_tokens + _THINKING_TOKENS)
+        except openai.APIStatusError as error:
+            if not _LIMIT_TOO_HIGH.match(str(error).lower()):
+                raise
+            long = self._request(messages, None)  # as many as the model's context holds
+        if long.thought or (short and (short.thought or not short.text)):
+            self._thinks = True
+        if self._thinks:
+            return Completion(cut=True) if long.cut and not long.thought else long
+        if short is None or not long.text:
+            return long
+        if not long.cut:
+            self._thinks = False
+        return replace(short, unending=long.cut)
+
+    def _request(self, messages: Any, max_tokens: int | None) -> Completion:
         """Servers differ in the settings that they take, so one that is refused by name is left out."""
         while True:
             refused = set(self._refused)
+            limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
             settings: dict[str, dict[str, Any]] = {
                 "temperature": {"temperature": 0},
                 "logprobs": {"logprobs": True, "top_logprobs": 5},
-                "max_tokens": {"max_tokens": max_tokens},
+                limit: {limit: max_tokens} if max_tokens else {},
             }
             sent = {k: v for name in settings.keys() - refused for k, v in settings[name].items()}
-            if "max_tokens" in refused:
-                sent["max_completion_tokens"] = max_tokens
             try:
-                reply = self._client.chat.completions.create(model=self._model, messages=messages, **sent)
-                return reply.choices[0]
+                raw = self._client.chat.completions.with_raw_response.create(
+                    model=self._model, messages=messages, **sent
+                )
+                reply = raw.parse()
+                if failure := getattr(reply, "error", None):  # some gateways say so with status 200
+                    raise openai.APIError(str(failure), raw.http_request, body=failure)
+                return Completion.of(reply)
             except (
                 openai.BadRequestError,
                 openai.PermissionDeniedError,
                 openai.UnprocessableEntityError,
             ) as error:
-                named = {name for name in settings.keys() - refused if name in str(error).lower()}
+                said = str(error).lower()
+                if _THOUGHT_TOO_LONG in said:
+                    return Completion(thought=True, cut=True)
+                named = {name for name in settings.keys() - refused if name in said}
+                if _LIMIT_TOO_HIGH.match(said):
+                    named.discard(limit)
                 if not named:
                     raise
                 self._refused |= named
+
+    def _lasting(self, error: openai.APIError) -> ServerError | None:
+        """If every other request would fail too."""
+        said = f"{error} {error.body}".lower()
+        if getattr(error, "status_code", None) == 402 or _NO_CREDIT.search(said):
+            return ServerError(
+                f"{self.name}: the account's quota or credit is spent; add to it and run this again"
+            )
+        if isinstance(error, openai.NotFoundError) or _NO_MODEL.search(said):
+            return ServerError(f"{self.name}: the server has no such model or path")
+        is_down = type(error) is openai.APIConnectionError and not self._is_up()
+        return self._shut_out(error) if is_down or isinstance(error, openai.AuthenticationError) else None
 
     def _is_up(self) -> bool:
         try:
@@ -199,11 +235,9 @@ class RemoteModel:
             return not isinstance(error, openai.APIConnectionError)
         return True
 
-    def _fatal(self, error: openai.APIError) -> ServerError:
+    def _shut_out(self, error: openai.APIError) -> ServerError:
         if isinstance(error, openai.AuthenticationError):
             return ServerError(f"{self.name}: the server refused the key; set {KEY_VARIABLE}")
-        if isinstance(error, openai.NotFoundError):
-            return ServerError(f"{self.name}: the server has no such model or path")
         cause = self._without_secrets(first_line(error.__cause__ or error))
         return ServerError(f"{self.name}: the server cannot be reached: {cause}")
 

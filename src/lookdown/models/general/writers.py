@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from lookdown.core.errors import LookdownError, first_line
+from lookdown.core.errors import LookdownError
+from lookdown.models.general.thoughts import no_thinking, thought_closed, without_thought
 from lookdown.models.loading import is_url
 
-_REPLY_TOKENS, _THINKING_REPLY_TOKENS = 80, 2048
+_LOCAL_TOKENS, _REMOTE_TOKENS = 80, 2048
 
 
 def load_writer(name: str) -> Callable[[str], str]:
@@ -14,19 +15,17 @@ def load_writer(name: str) -> Callable[[str], str]:
 
 
 def _remote_writer(url: str) -> Callable[[str], str]:
-    import openai
-
     from lookdown.models.general.remote import RemoteModel
 
-    class TextModel(RemoteModel):
-        def write(self, prompt: str) -> str:
-            try:
-                reply = self._complete([{"role": "user", "content": prompt}], _THINKING_REPLY_TOKENS)
-                return (reply.message.content or "").rpartition("</think>")[2]
-            except (openai.APIError, AttributeError, IndexError, TypeError) as error:
-                raise LookdownError(f"{self.name}: {self._without_secrets(first_line(error))}") from None
+    model = RemoteModel(url)
 
-    return TextModel(url).write
+    def write(prompt: str) -> str:
+        completion = model.complete([{"role": "user", "content": prompt}], _REMOTE_TOKENS)
+        if completion.failure:
+            raise LookdownError(f"{model.name}: {completion.failure}")
+        return completion.text
+
+    return write
 
 
 def _local_writer(name: str) -> Callable[[str], str]:
@@ -43,13 +42,18 @@ def _local_writer(name: str) -> Callable[[str], str]:
     model = fetch_weights(hf.AutoModelForCausalLM, name, hardware.dtype).to(hardware.device)
 
     def write(prompt: str) -> str:
-        inputs = tokenizer.apply_chat_template(
+        text = tokenizer.apply_chat_template(
             [{"role": "user", "content": prompt}],
             add_generation_prompt=True,
-            return_dict=True,
-            return_tensors="pt",
-        ).to(hardware.device)
-        tokens = model.generate(**inputs, max_new_tokens=_REPLY_TOKENS, do_sample=False)
-        return tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+            tokenize=False,
+            **no_thinking(tokenizer.chat_template),
+        )
+        inputs = tokenizer(thought_closed(text), add_special_tokens=False, return_tensors="pt").to(
+            hardware.device
+        )
+        tokens = model.generate(**inputs, max_new_tokens=_LOCAL_TOKENS, do_sample=False)
+        return without_thought(
+            tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+        )
 
     return write
