@@ -15,6 +15,7 @@ from lookdown.train.engine.recipe import TrainingJob
 
 _TURNS = (None, Image.Transpose.TRANSPOSE, Image.Transpose.ROTATE_180, Image.Transpose.TRANSVERSE)
 _ENOUGH_VIEWS, _MOST_FITTED = 600, 4000
+_LEAST_VALIDATED, _LEAST_TRAINED = 16, 32
 
 
 class EncodedPictures:
@@ -22,13 +23,15 @@ class EncodedPictures:
     """A row for each view. Those of the validation pictures come first, in order."""
     views_of: dict[str, list[int]]
     """The rows of each picture that the budget allowed. The first is not turned."""
+    val: list[list[Question]]
+    """Those that the budget allowed."""
 
     def __init__(
         self,
         job: TrainingJob,
         encoder: TwoScaleEncoder,
         train: Sequence[Question],
-        val: Sequence[Sequence[Question]],
+        val: Sequence[list[Question]],
     ) -> None:
         images = sorted({question.image for question in train})
         images = [images[number] for number in job.random(2).permutation(len(images))]
@@ -37,19 +40,32 @@ class EncodedPictures:
         views += [(image, turn) for turn in range(turns) for image in images]
 
         def encode() -> dict[str, Tensor]:
-            found = job.mapped(
-                "Encoding pictures", lambda view: features_of(encoder, *view), views, least=len(val) + 32
-            )
-            parts = zip(*found, strict=True)
-            return dict(zip(Features._fields, map(torch.stack, parts), strict=True))
+            order = _by_urgency(job, len(val), len(images), len(views))
+            least = min(len(val), _LEAST_VALIDATED) + _LEAST_TRAINED
+            found = job.mapped("Encoding pictures", lambda n: features_of(encoder, *views[n]), order, least)
+            numbers, rows = torch.tensor(order[: len(found)]).sort()
+            parts = zip(*(found[row] for row in rows.tolist()), strict=True)
+            return dict(zip(Features._fields, map(torch.stack, parts), strict=True)) | {"views": numbers}
 
-        self.features, self.views_of, self._validated = Features(**job.cached(encode)), {}, len(val)
-        for number, (image, _) in enumerate(views[: len(self.features.content)]):
-            self.views_of.setdefault(image, []).append(number)
+        cached = job.cached(encode)
+        numbers = cached.pop("views", torch.arange(len(cached["content"]))).tolist()
+        self.features, self.views_of = Features(**cached), {}
+        self.val = [val[number] for number in numbers if number < len(val)]
+        if len(self.val) < len(val):
+            job.watcher.say(f"Validation is therefore on {len(self.val):,} of its {len(val):,} images.")
+        for row, number in enumerate(numbers):
+            self.views_of.setdefault(views[number][0], []).append(row)
 
     def fit(self, content: Projection, layout: Projection) -> None:
-        _fit(content, self.features.content[self._validated :])
-        _fit(layout, self.features.layout[self._validated :].flatten(0, 1))
+        _fit(content, self.features.content[len(self.val) :])
+        _fit(layout, self.features.layout[len(self.val) :].flatten(0, 1))
+
+
+def _by_urgency(job: TrainingJob, validated: int, trained: int, views: int) -> list[int]:
+    """The views' numbers, so that wherever a short budget stops, both splits have their share."""
+    val = (job.random(5).permutation(validated) + 1 - _LEAST_VALIDATED) / (2 * validated)
+    train = (np.arange(views - validated) + 1 - _LEAST_TRAINED) / trained
+    return np.argsort(np.r_[val, train], kind="stable").tolist()
 
 
 def features_of(encoder: TwoScaleEncoder, image: str, turn: int = 0) -> Features:

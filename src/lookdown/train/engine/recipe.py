@@ -20,6 +20,8 @@ from lookdown.train.watcher import Watcher
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_PACE_FROM = 4
+"""Items. The first is often much slower than the rest."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,19 @@ class TrainingJob:
         """The same numbers for the same seed and purpose, whatever was drawn before."""
         return np.random.default_rng([self.settings.seed, len(purpose), *purpose])
 
-    def each(self, what: str, items: Sequence[Item]) -> Iterator[Item]:
+    def each(self, what: str, items: Sequence[Item], least: int | None = None) -> Iterator[Item]:
+        """Says early if they, or the first `least`, cannot be done within the budget."""
+        began = self.clock.seconds
         for done, item in enumerate(items, 1):
             yield item
             self.watcher.prepared(what, done, len(items))
+            self._foresee(what, began, done, min(least or len(items), len(items)))
 
     def while_time_lasts(
         self, what: str, items: Sequence[Item], least: int, share: float = 0.5
     ) -> Iterable[Item]:
         """Like `each`, but after the first `least` it may take only a `share` of a budget in minutes."""
-        for done, item in enumerate(self.each(what, items)):
+        for done, item in enumerate(self.each(what, items, least)):
             if done >= least and self._is_out_of_time(what, done, len(items), share):
                 return
             yield item
@@ -57,13 +62,26 @@ class TrainingJob:
     ) -> list[Result]:
         """`work` on the items of `while_time_lasts`, each in one process. All get every result."""
         results: list[Result] = []
+        began = self.clock.seconds
         while (done := len(results)) < len(items):
             if done >= least and self._is_out_of_time(what, done, len(items), share):
                 break
             own = items[done + self.processes.rank : done + self.processes.rank + 1]
             results += chain.from_iterable(self.processes.exchange(list(map(work, own))))
             self.watcher.prepared(what, len(results), len(items))
+            self._foresee(what, began, len(results), min(least, len(items)))
         return results
+
+    def _foresee(self, what: str, began: float, done: int, needed: int) -> None:
+        clock = self.clock
+        if clock.overrun_is_known or not min(_PACE_FROM, needed - 1) <= done < needed:
+            return
+        left = (clock.seconds - began) / done * (needed - done)
+        if clock.seconds + left > clock.budget:
+            clock.overrun_is_known = True
+            self.watcher.say(
+                f"{what} needs about {left:,.0f} s more, so the budget cannot be kept; see --minutes."
+            )
 
     def _is_out_of_time(self, what: str, done: int, total: int, share: float) -> bool:
         if late := self.processes.from_main(self.clock.share_used > share):

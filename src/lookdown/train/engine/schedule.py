@@ -16,6 +16,7 @@ class Clock:
     def __init__(self) -> None:
         self.budget = math.inf
         """In seconds."""
+        self.overrun_is_known = False
         self._start = time.monotonic()
 
     @property

@@ -72,7 +72,7 @@ class CocaRecipe(ClassifyingRecipe):
         return self._start.frozen_parameters
 
     def prepare(self) -> None:
-        self.train = self._start.prepare(self.train, self.val)
+        self.train, self.val = self._start.prepare(self.train, self.val)
         self._sampler = self.sampler(self._size, self.job.settings.per_image or self._start.per_image)
 
     def optimizer(self) -> Optimizer:

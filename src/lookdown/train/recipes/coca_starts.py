@@ -26,6 +26,8 @@ from lookdown.train.data.questions import check_pictures, read_view
 from lookdown.train.engine.muon import Muon
 from lookdown.train.engine.recipe import TrainingJob
 
+Groups = list[list[Question]]
+"""The questions of each picture."""
 _NOISE = 0.7
 _REWORDED = 0.5
 """The share of questions that are put in other words."""
@@ -44,8 +46,8 @@ class Start(ABC):
     frozen_parameters = 0
 
     @abstractmethod
-    def prepare(self, train: list[Question], val: Sequence[Sequence[Question]]) -> list[Question]:
-        """Gives the training questions whose pictures are ready."""
+    def prepare(self, train: list[Question], val: Groups) -> tuple[list[Question], Groups]:
+        """Gives the questions whose pictures are ready."""
 
     @abstractmethod
     def optimizer(self, rate: float) -> Optimizer: ...
@@ -77,11 +79,11 @@ class FromTower(Start):
         self.network = SmallCoca(shape, self.config.words, len(answers), tower, job.hardware)
         self.frozen_parameters = tower.parameters
 
-    def prepare(self, train: list[Question], val: Sequence[Sequence[Question]]) -> list[Question]:
+    def prepare(self, train: list[Question], val: Groups) -> tuple[list[Question], Groups]:
         encoded = EncodedPictures(self._job, self.network.tower, train, val)
         encoded.fit(self.network.content, self.network.layout)
         self._pictures, self._views_of = self.network.projected(encoded.features), encoded.views_of
-        return [question for question in train if question.image in self._views_of]
+        return [question for question in train if question.image in self._views_of], encoded.val
 
     def optimizer(self, rate: float) -> Optimizer:
         weights = dict(self.network.named_parameters())
@@ -126,9 +128,9 @@ class FromCheckpoint(Start):
         )
         base.load_into(self.network.coca)
 
-    def prepare(self, train: list[Question], val: Sequence[Sequence[Question]]) -> list[Question]:
+    def prepare(self, train: list[Question], val: Groups) -> tuple[list[Question], Groups]:
         check_pictures(self._job, [train, *val], self.network.input_side)
-        return train
+        return train, val
 
     def optimizer(self, rate: float) -> Optimizer:
         return AdamW(self.network.parameters(), rate, fused=True)

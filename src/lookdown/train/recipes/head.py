@@ -77,6 +77,7 @@ class HeadRecipe(ClassifyingRecipe):
         encoded.fit(network.content, network.layout)
         (self._content, self._layout), self._views_of = network.picture(encoded.features), encoded.views_of
         self.train = [question for question in self.train if question.image in self._views_of]
+        self.val = encoded.val
         self._sampler = self.sampler(self.job.settings.batch or BATCH, per_image=1)
 
         network.word_vectors.copy_(self._text.encode(self.config.words))
