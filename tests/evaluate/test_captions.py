@@ -7,6 +7,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from lookdown.evaluate.metrics import captions
+from lookdown.evaluate.metrics.treebank import treebank_tokens
 
 needs_java = pytest.mark.skipif(not captions.has_java(), reason="Java is not installed")
 
@@ -55,9 +56,20 @@ def test_line_breaks_in_a_reply_do_not_shift_the_others():
 
 
 @needs_java
-def test_the_plain_tokeniser_agrees_on_ordinary_sentences():
-    texts = [*UNRELATED, *REFERENCES[1], *REFERENCES[2], *REPLIES]
-    assert captions.plain_tokens(texts) == captions.stanford_tokens(texts)
+def test_without_java_a_caption_is_split_the_same_way():
+    texts = [*UNRELATED, *(text for group in REFERENCES for text in group), *REPLIES]
+    texts += [
+        "You cannot see the U.S. flag, roads, etc. (e.g. Main St.) from 3.5 km",
+        '**Overview:** the cars\' "4-lane" road \N{EM DASH} it\u2019s 50% wet & T-shaped [partly].',
+    ]
+    assert [(tokens, True) for tokens in captions.stanford_tokens(texts)] == list(map(treebank_tokens, texts))
+
+
+def test_scores_that_java_might_change_have_other_names(tmp_path, without_java):
+    scores = run_on(tmp_path, caption_questions(REFERENCES), [*REPLIES[:2], "Boats at <b>3.5m</b> :)"])
+    named = {name for name, value in scores["by_task"]["caption"].items() if value is not None}
+    assert {"bleu_4_approximate", "cider_approximate"} <= named and not {"bleu_4", "cider", "rouge_l"} & named
+    assert "CIDEr (approximate)" in (tmp_path / "run" / "report.html").read_text()
 
 
 def test_word_weights_come_from_the_whole_set(tmp_path, without_java):

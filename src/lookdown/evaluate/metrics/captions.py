@@ -1,6 +1,5 @@
 """Caption metrics from pycocoevalcap, times 100 as the papers print them."""
 
-import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -18,10 +17,10 @@ from pycocoevalcap.spice.spice import Spice
 from pycocoevalcap.tokenizer import ptbtokenizer
 
 from lookdown.evaluate.metrics.resampling import Floats, Indices, Statistic
+from lookdown.evaluate.metrics.treebank import treebank_tokens
 
 Corpus = dict[int, list[str]]
 NO_JAVA = "Java is not installed"
-_PLAIN_TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\d+(?:[.,:]\d+)+|\w+(?:[-/]\w+)*|[%$&]")
 
 
 class CannotRunError(Exception):
@@ -32,11 +31,6 @@ def has_java() -> bool:
     # macOS has a `java` that only offers to install Java.
     java = shutil.which("java")
     return bool(java) and subprocess.run(["java", "-version"], capture_output=True).returncode == 0
-
-
-def plain_tokens(texts: Sequence[str]) -> list[str]:
-    """Close to the Stanford tokeniser on ordinary sentences, for machines without Java."""
-    return [" ".join(_PLAIN_TOKEN.findall(text.lower())) for text in texts]
 
 
 def stanford_tokens(texts: Sequence[str]) -> list[str]:
@@ -64,11 +58,19 @@ class CaptionTools:
     def java(self) -> bool:
         return has_java()
 
-    def corpora(self, references: Sequence[Sequence[str]], replies: Sequence[str]) -> tuple[Corpus, Corpus]:
+    def corpora(
+        self, references: Sequence[Sequence[str]], replies: Sequence[str]
+    ) -> tuple[Corpus, Corpus, int]:
+        """With the number of texts that may be split otherwise than pycocoevalcap splits them."""
         texts = [*(text for group in references for text in group), *replies]
-        tokens = iter(stanford_tokens(texts) if self.java else plain_tokens(texts))
+        split = (
+            [(one, True) for one in stanford_tokens(texts)]
+            if self.java
+            else list(map(treebank_tokens, texts))
+        )
+        tokens = (one for one, _ in split)
         truths = {n: [next(tokens) for _ in group] for n, group in enumerate(references)}
-        return truths, {n: [next(tokens)] for n in range(len(replies))}
+        return truths, {n: [next(tokens)] for n in range(len(replies))}, sum(not exact for _, exact in split)
 
     @cached_property
     def _meteor(self) -> Any:

@@ -28,6 +28,8 @@ _NAMES = {
 
 
 def title(key: str) -> str:
+    if key.endswith("_approximate"):
+        return f"{title(key.removesuffix('_approximate'))} (approximate)"
     return _NAMES.get(key) or key[:1].upper() + key[1:].replace("_", " ")
 
 

@@ -104,9 +104,10 @@ def mark_label_sets(replies: Replies, sheet: QuestionSample) -> Marks:
 
 
 def mark_captions(replies: Replies, tools: captions.CaptionTools, slow_metrics: bool) -> Marks:
-    corpora = tools.corpora(
+    truths, given, inexact = tools.corpora(
         [question.references for question in replies.questions], [one.answer for one in replies.predictions]
     )
+    corpora, mark = (truths, given), "_approximate" if inexact else ""
     counts, each = captions.bleu_counts(*corpora), {"rouge_l": captions.rouge_l(*corpora)}
     whole_only, missing = {}, {}
     try:
@@ -122,10 +123,12 @@ def mark_captions(replies: Replies, tools: captions.CaptionTools, slow_metrics: 
     def statistics(rows: Indices) -> dict[str, Statistic]:
         images = replies.images[rows]
         bleus = {f"bleu_{order}": captions.bleu(images, counts[rows], order) for order in range(1, 5)}
-        return bleus | {name: ratio(images, values[rows]) for name, values in each.items()}
+        named = bleus | {name: ratio(images, values[rows]) for name, values in each.items()}
+        return {name + mark: statistic for name, statistic in named.items()}
 
-    note = "Java is not installed, so captions were split by a simpler tokeniser; scores may differ a little."
-    headline = "cider" if "cider" in each else "rouge_l"
-    return Marks(
-        each["rouge_l"], headline, statistics, whole_only, missing, notes=[] if tools.java else [note]
+    note = (
+        f"Captions that only Java can split as the papers do: {inexact:,}. Without it, their scores are"
+        " approximate, and are named so."
     )
+    headline = ("cider" if "cider" in each else "rouge_l") + mark
+    return Marks(each["rouge_l"], headline, statistics, whole_only, missing, notes=[note] if inexact else [])
