@@ -1,4 +1,6 @@
+import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,6 +131,17 @@ def test_missing_pixels_are_marked(tmp_path, kind):
         (4, ["B02", "B03", "B04", "B08"], 3),
         (6, [f"SR_B{n}" for n in (1, 2, 3, 4, 5, 7)], 3),
         (7, [f"SR_B{n}" for n in range(1, 8)], 4),
+        (7, [f"B{n}" for n in range(1, 8)], 3),
+        (7, [*(f"SR_B{n}" for n in (1, 2, 3, 4, 5, 7)), "ST_B6"], 3),
+        (9, ["B1", "B2", "B3", "B4", "B5", "B6_VCID_1", "B6_VCID_2", "B7", "B8"], 3),
+        (7, [f"LC08_B{n}" for n in range(1, 8)], 4),
+        (4, [f"LT05_B{n}" for n in range(1, 5)], 3),
+        (11, [f"B{n}" for n in range(1, 12)], 4),
+        (6, [f"B{n}" for n in range(2, 8)], 3),
+        (4, ["B01", "B02", "B03", "B04"], 4),
+        (7, [f"sur_refl_b0{n}" for n in range(1, 8)], 1),
+        (4, [f"Nadir_Reflectance_Band{n}" for n in (2, 1, 3, 4)], 2),
+        (4, ["b1", "b2", "b3", "b4"], 1),
     ],
 )
 def test_the_red_band_is_shown_red(tmp_path, count, names, red):
@@ -138,6 +151,51 @@ def test_the_red_band_is_shown_red(tmp_path, count, names, red):
         if names:
             dataset.descriptions = names
     assert tuple(pixels(tmp_path / "a.tif")[0, 0]) == RED
+
+
+@pytest.mark.parametrize("dtype, filler", [("uint16", 0), ("int16", -9999), ("float32", 0)])
+@pytest.mark.parametrize("width", [64, 4500])
+def test_filler_that_is_not_declared_is_no_ground(tmp_path, dtype, filler, width):
+    ground = np.tile(np.linspace(1200, 2400, width).astype(dtype), (3, 64, 1))
+    ground[:, 30:32, width // 2] = filler
+    alone = write_raster(tmp_path / "alone.tif", ground)
+    bordered = write_raster(tmp_path / "swath.tif", np.dstack([np.full_like(ground, filler), ground]))
+    assert (validity(bordered) == (np.arange(2 * width) >= width)).all()
+    assert abs(pixels(bordered)[:, width:] - pixels(alone)).mean() < (1 if width == 64 else 15)
+    with open_picture(alone) as whole, open_picture(bordered) as swath:
+        assert swath.covered_area() == pytest.approx(whole.covered_area(), rel=0.002)
+
+
+def test_a_dark_picture_has_no_filler(tmp_path):
+    night = np.zeros((3, 100, 100), np.uint8)
+    night[:, 50:55, 50:55] = 200
+    assert validity(write_raster(tmp_path / "a.tif", night)).all()
+
+
+def test_a_folder_reads_or_names_every_picture(tmp_path, caplog):
+    folder, elsewhere, image = tmp_path / "in", tmp_path / "card", scene((64, 48), red=[(0, 0, 16, 16)])
+    for one in (folder / "day", elsewhere):
+        one.mkdir(parents=True)
+    for name, kind in [("a.jfif", "JPEG"), ("a.DNG", "TIFF"), ("b.DNG", "TIFF"), ("day/c.avif", "AVIF")]:
+        image.save(folder / name, kind, quality=100)
+    shutil.copy(Path(__file__).with_name("red_corner.heic"), folder / "d.HEIC")
+    image.save(elsewhere / "e.png")
+    for name, target in [
+        ("linked", elsewhere),
+        ("twice", elsewhere),
+        ("again", folder / "day"),
+        ("up", tmp_path),
+    ]:
+        (folder / name).symlink_to(target)
+    found = {
+        Path(one.image).relative_to(folder).as_posix(): one
+        for one in detect(folder, model=None, detector=StubDetector())
+    }
+    assert "export it as a JPEG" in found.pop("b.DNG").error
+    assert {name: len(one.boxes) for name, one in found.items()} == dict.fromkeys(
+        ["a.jfif", "d.HEIC", "day/c.avif", "linked/e.png"], 1
+    )
+    assert "a.DNG" in caplog.text
 
 
 def test_colour_tags_cog_and_vrt(tmp_path):

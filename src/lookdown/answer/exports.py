@@ -8,7 +8,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image
+from shapely import MultiPolygon, clip_by_rect
 from shapely.geometry import Polygon, mapping
 from shapely.geometry.polygon import orient
 
@@ -85,10 +88,7 @@ def _pictures_of(results: Sequence[Findings]) -> Inputs:
 
 def require_georeference(picture: Picture) -> None:
     if picture.georeference is None:
-        raise LookdownError(
-            f"{picture.name}: GeoJSON needs a georeferenced raster, or a straight-down drone photo"
-            " with its position, altitude and gimbal angles"
-        )
+        raise LookdownError(f"{picture.name}: GeoJSON needs a georeferenced picture. {picture.why_unplaced}")
 
 
 def features(picture: Picture, results: Iterable[Findings]) -> list[dict[str, Any]]:
@@ -100,14 +100,26 @@ def features(picture: Picture, results: Iterable[Findings]) -> list[dict[str, An
         shared = {"image": result.image, "model": result.model, "unsure": result.unsure}
         asked = {"question": result.question} if isinstance(result, Answer) else {}
         for found in result.boxes:
-            longitudes, latitudes = picture.georeference.outline(found.box)
-            turns = 360 * round(longitudes[0] / 360)  # some rasters run from 0 to 360 degrees
-            ring = [(round(x - turns, 8), round(y, 8)) for x, y in zip(longitudes, latitudes, strict=True)]
-            geometry = mapping(orient(Polygon(ring)))
+            shape = _on_the_map(*picture.georeference.outline(found.box))
+            geometry = None if shape is None else mapping(shape)
             made.append(
                 {"type": "Feature", "geometry": geometry, "properties": found.to_dict() | shared | asked}
             )
     return made
+
+
+def _on_the_map(
+    longitudes: NDArray[np.float64], latitudes: NDArray[np.float64]
+) -> Polygon | MultiPolygon | None:
+    """Cut in two at 180 degrees, as RFC 7946 asks. None if a corner is off the Earth."""
+    ring = np.column_stack([np.unwrap(longitudes, period=360), latitudes])
+    if not np.isfinite(ring).all():
+        return None
+    if abs(ring[:, 0]).max() <= 180:
+        return orient(Polygon(ring.round(8)))
+    parts = (clip_by_rect(Polygon(np.add(ring, [turn, 0])), -180, -90, 180, 90) for turn in (-360, 0, 360))
+    rounded = [orient(Polygon(np.round(part.exterior.coords, 8))) for part in parts if part.area]
+    return MultiPolygon(rounded) if rounded[1:] else rounded[0]
 
 
 def write_features(path: Path, made: list[dict[str, Any]]) -> None:

@@ -23,7 +23,7 @@ from lookdown.datasets.options import Options, require_known
 from lookdown.datasets.readers.questions import has_boxes, question_from, split_of
 from lookdown.datasets.readers.records import json_lines
 from lookdown.datasets.readers.source import Broken, Source
-from lookdown.imagery import picture_size
+from lookdown.imagery import LabelledPath, picture_size
 from lookdown.language.categories import Categories
 
 Data = str | os.PathLike[str]
@@ -42,7 +42,7 @@ class QuestionSet:
     """The source's records that are broken or have no image. In JSON Lines, such a record is an error."""
 
     def image_path(self, question: Question) -> Path:
-        return Path(os.path.normpath(self.folder / question.image))
+        return LabelledPath(os.path.normpath(self.folder / question.image))
 
 
 @without_garbage_collection()

@@ -13,16 +13,21 @@ from lookdown.core.errors import PictureError
 
 COLOURS = ("red", "green", "blue")
 MIDTONE = 0.4
+_MODIS, _EARLY_LANDSAT, _LATER_SATELLITES = ("b1", "b4", "b3"), ("b3", "b2", "b1"), ("b4", "b3", "b2")
+_SATELLITES = {
+    r"m[oyc]d(?:09|43)|modis": _MODIS,
+    r"l[te]0[457]|landsat[ _-]?[457](?!\d)": _EARLY_LANDSAT,
+    r"l[co]0[89]|landsat[ _-]?[89](?!\d)|s2[abc]_|sentinel[ _-]?2": _LATER_SATELLITES,
+}
 
 
-def default_bands(descriptions: Sequence[str | None], meanings: Sequence[str]) -> tuple[int, ...]:
-    """The 1-based bands for red, green and blue, or one band for grey."""
-    names = [_band_name(text or "") for text in descriptions]
-    early_landsat = {"b1", "b5", "b7"} <= set(names) and not {"b6", "b8a"} & set(names)
-    numbered = ("b3", "b2", "b1") if early_landsat else ("b4", "b3", "b2")
+def default_bands(descriptions: Sequence[str | None], meanings: Sequence[str], about: str) -> tuple[int, ...]:
+    """The 1-based bands for red, green and blue, or one band for grey. `about` may name the satellite."""
+    written = [(text or "").strip().lower() for text in descriptions]
+    names = list(map(_band_name, written))
     # Names come first, as GDAL tags the first three bands of any 8-bit file red, green and blue.
-    for wanted in (COLOURS, numbered):
-        if set(wanted) <= set(names):
+    for wanted in (COLOURS, _numbered_colours(written, set(names), about.lower())):
+        if wanted and set(wanted) <= set(names):
             return tuple(names.index(name) + 1 for name in wanted)
     tagged = set(COLOURS) <= set(meanings)
     if len(names) in (12, 13) and (not tagged or tuple(meanings[:3]) == COLOURS):  # Sentinel-2
@@ -33,8 +38,27 @@ def default_bands(descriptions: Sequence[str | None], meanings: Sequence[str]) -
 
 
 def _band_name(description: str) -> str:
-    numbered = re.fullmatch(r"(?:\w+_)?b0?(\d+a?)", description.strip().lower())
-    return f"b{numbered[1]}" if numbered else description.strip().lower()
+    numbered = re.fullmatch(r"(?:\w+_b0?|b0?|\w+_reflectance_band)(\d+a?)(?:_vcid_\d)?", description)
+    return f"b{numbered[1]}" if numbered else description
+
+
+def _numbered_colours(written: Sequence[str], names: set[str], about: str) -> tuple[str, ...]:
+    """Each satellite numbers its bands in its own way."""
+    text = " ".join(written)
+    if re.search(r"sur_refl_b|_reflectance_band", text):
+        return _MODIS
+    for pattern, colours in _SATELLITES.items():
+        if re.search(rf"(?<![a-z0-9])(?:{pattern})", f"{about} {text}"):
+            return colours
+    if re.search(r"st_b6|b6_vcid", text):
+        return _EARLY_LANDSAT
+    # Landsat 4 to 7 have no band past 8, write no leading zero, and their band 6 is heat, not reflectance.
+    if re.search(r"sr_b6|b0\d", text) or names & {"b8a", "b9", "b10", "b11", "b12"}:
+        return _LATER_SATELLITES
+    if {"b1", "b7"} <= names or ("sr_b1" in text and "b4" not in names):
+        return _EARLY_LANDSAT
+    only_counted = all(name == f"b{number}" for number, name in enumerate(written, 1))
+    return () if only_counted else _LATER_SATELLITES
 
 
 def checked_bands(bands: Sequence[int], count: int, name: str) -> tuple[int, ...]:

@@ -10,23 +10,30 @@ from PIL import Image
 
 from lookdown.core.errors import PictureError
 from lookdown.imagery.flight import Flight, camera_of, flight_of, time_of
+from lookdown.imagery.listing import UNREAD_SUFFIXES
 from lookdown.imagery.photo import Photo, orientation, upright_size
 from lookdown.imagery.picture import Picture, Size
 
 PictureSource = str | os.PathLike[str] | Image.Image
-PICTURE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff", ".jp2", ".vrt"}
-)
 PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")  # JPEG includes DJI's MPO
 # Pillow would complain aloud of a TIFF with many bands, which GDAL then reads.
 logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
+
+
+class LabelledPath(type(Path())):  # type: ignore[misc]
+    """A dataset's picture. It is never flipped to north, since labels refer to the stored pixels."""
 
 
 def open_picture(source: PictureSource, bands: Sequence[int] | None = None) -> Picture:
     """Open a file or a Pillow image. `bands` are 1-based: one for grey, or red, green and blue."""
     if isinstance(source, Image.Image):
         return Photo(source, str(getattr(source, "filename", "") or "image"), bands, None)
-    path = Path(source)
+    picture = _open_file(Path(source), bands)
+    picture.as_stored = isinstance(source, LabelledPath)
+    return picture
+
+
+def _open_file(path: Path, bands: Sequence[int] | None) -> Picture:
     header = _header(path)
     if header is not None and not _needs_gdal(header):
         return Photo(header, str(path), bands, path)
@@ -56,16 +63,6 @@ def read_flight(path: Path) -> Flight | None:
     return _closing_flight(_header(path))
 
 
-def list_pictures(folder: Path) -> list[Path]:
-    """Every picture below `folder`, without hidden files such as the `._` ones that macOS leaves."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        paths = (Path(parent, name) for name in names if not name.startswith("."))
-        found += [path for path in paths if path.suffix.lower() in PICTURE_SUFFIXES]
-    return sorted(found)
-
-
 def first_bytes(path: Path, count: int) -> bytes:
     """Refuses a file that is missing, unreadable or empty."""
     try:
@@ -80,10 +77,18 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 def _header(path: Path) -> Image.Image | None:
     """The file as Pillow sees it, not yet decoded; None if it is left to GDAL to open or refuse."""
-    first_bytes(path, 1)
+    start, formats = first_bytes(path, 8), list(PILLOW_FORMATS)
+    if path.suffix.lower() in UNREAD_SUFFIXES and not start.startswith((b"\xff\xd8", b"\x89PNG")):
+        # A raw file is a TIFF, and would open as its small preview.
+        raise PictureError(f"{path}: {path.suffix} files cannot be read; export it as a JPEG or a TIFF")
+    if start.endswith(b"ftyp"):
+        from pi_heif import register_heif_opener
+
+        register_heif_opener()
+        formats = ["AVIF", "HEIF"]
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Image.open(path, formats=PILLOW_FORMATS)
+            return Image.open(path, formats=formats)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
 

@@ -10,7 +10,8 @@ from lookdown.core.boxes import Box
 from lookdown.core.errors import PictureError, first_line
 from lookdown.imagery.colours import Stretch, checked_bands
 from lookdown.imagery.flight import camera_of, flight_of, header_exif, time_of
-from lookdown.imagery.picture import Picture, Size, Window
+from lookdown.imagery.picture import Picture, Size, Unplaced, Window
+from lookdown.imagery.sidecars import placing_files
 
 if TYPE_CHECKING:
     from lookdown.imagery.georeference import Georeference
@@ -53,12 +54,13 @@ class Photo(Picture):
             self._image.close()
 
     def _stored_georeference(self) -> "Georeference | None":
+        if not (self._path and any(map(Path.exists, placing_files(self._path)))):
+            return None
+        if orientation(self._image) != 1:
+            raise Unplaced("It has a rotation tag, which its map coordinates take no account of.")
         from lookdown.imagery.raster import stored_georeference
 
-        # A JPEG or PNG keeps its coordinate system in this file beside it.
-        if self._path and self._turn == 1 and Path(f"{self._path}.aux.xml").exists():
-            return stored_georeference(self._path)
-        return None
+        return stored_georeference(self._path)
 
     def _read(self, box: Box, size: Size) -> Window:
         rgb, valid = self._pixels
@@ -74,7 +76,7 @@ class Photo(Picture):
         image = self._image
         try:
             image.load()
-        except (OSError, SyntaxError, ValueError, EOFError) as error:
+        except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
             raise PictureError(f"{self.name}: the image is damaged: {first_line(error)}") from None
         except MemoryError:  # a damaged length can ask for gigabytes
             raise PictureError(f"{self.name}: there is not enough memory to decode it") from None

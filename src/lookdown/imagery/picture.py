@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 from lookdown.core.boxes import Box
 from lookdown.core.errors import PictureError
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 Size = tuple[int, int]
 CHUNK_SIDE = 2048
+
+
+class Unplaced(Exception):
+    """Says, in a sentence, why a picture has no place on the ground."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,11 @@ class Window:
         """It has no data, or is all one colour, so there is nothing to find in it."""
         return self.valid_share == 0 or all(low == high for low, high in self.image.getextrema())  # type: ignore[misc]
 
+    def flipped(self, across: bool, down: bool) -> "Window":
+        image = ImageOps.mirror(self.image) if across else self.image
+        valid = None if self.valid is None else self.valid[:: 1 - 2 * down, :: 1 - 2 * across]
+        return Window(ImageOps.flip(image) if down else image, valid)
+
 
 class Picture(ABC):
     """An upright picture that is read a window at a time."""
@@ -46,10 +55,13 @@ class Picture(ABC):
     flight: Flight | None = None
     taken: datetime | None = None
     camera: str | None = None
+    as_stored = False
+    """Leave a raster that is stored mirrored or bottom-up as it is."""
     _last_view: tuple[tuple[Box | None, int], Image.Image] | None = None
 
     @abstractmethod
-    def _read(self, box: Box, size: Size) -> Window: ...
+    def _read(self, box: Box, size: Size) -> Window:
+        """Before any flip."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -68,10 +80,54 @@ class Picture(ABC):
         return Box(0, 0, *self.size)
 
     @cached_property
-    def georeference(self) -> "Georeference | None":
-        from lookdown.imagery.georeference import from_flight
+    def _on_map(self) -> "Georeference | str | None":
+        try:
+            return self._stored_georeference()
+        except Unplaced as reason:
+            return str(reason)
 
-        return self._stored_georeference() or (from_flight(self.flight, self.size) if self.flight else None)
+    @cached_property
+    def _flips(self) -> tuple[bool, bool]:
+        """Of the columns, and of the rows."""
+        if self.as_stored or self._on_map is None or isinstance(self._on_map, str):
+            return False, False
+        from lookdown.imagery.map_placing import flips_to_north
+
+        return flips_to_north(self._on_map, self.size)
+
+    @cached_property
+    def _place(self) -> "Georeference | str":
+        if self._on_map and not isinstance(self._on_map, str):
+            return self._on_map.flipped(self.size, *self._flips)
+        if self.flight is None:
+            return self._on_map or "The file has no map coordinates, and no position of a camera."
+        from lookdown.imagery.camera_placing import from_flight
+
+        try:
+            return from_flight(self.flight, self.size)
+        except Unplaced as reason:
+            return self._on_map or str(reason)
+
+    @cached_property
+    def georeference(self) -> "Georeference | None":
+        return None if isinstance(self._place, str) else self._place
+
+    @property
+    def why_unplaced(self) -> str | None:
+        """A sentence, if there is no georeference."""
+        return self._place if isinstance(self._place, str) else None
+
+    def covered_area(self, region: Box | None = None) -> float | None:
+        """Square metres of ground that the region has data for."""
+        box = self.clip(region)
+        return self.georeference.area(box, self.read(box, CHUNK_SIDE).valid) if self.georeference else None
+
+    def stored_box(self, box: Box) -> Box:
+        """Where `box` lies for a program that knows nothing of maps."""
+        (across, down), (width, height) = self._flips, self.size
+        x1, x2 = (width - box.x2, width - box.x1) if across else (box.x1, box.x2)
+        y1, y2 = (height - box.y2, height - box.y1) if down else (box.y1, box.y2)
+        return Box(x1, y1, x2, y2)
 
     def clip(self, region: Box | None) -> Box:
         """The whole pixels of `region` that lie in the picture."""
@@ -91,7 +147,8 @@ class Picture(ABC):
         box = self.clip(region)
         scale = side / max(box.width, box.height) if side else 1
         scale = scale if enlarge else min(1, scale)
-        return self._read(box, (max(1, round(box.width * scale)), max(1, round(box.height * scale))))
+        size = max(1, round(box.width * scale)), max(1, round(box.height * scale))
+        return self._read(self.stored_box(box), size).flipped(*self._flips)
 
     def view(self, region: Box | None = None, side: int = 1024) -> Image.Image:
         """Like `read`, for a region that must have something in it."""

@@ -16,9 +16,11 @@ from lookdown.core.boxes import Box
 from lookdown.core.errors import PictureError, first_line
 from lookdown.core.files import size_in_words
 from lookdown.imagery.colours import Stretch, checked_bands, default_bands
+from lookdown.imagery.fill import Fill, usual_filler
 from lookdown.imagery.flight import Flight
-from lookdown.imagery.georeference import Georeference, from_dataset
-from lookdown.imagery.picture import Picture, Size, Window, chunks
+from lookdown.imagery.georeference import Georeference
+from lookdown.imagery.map_placing import from_dataset
+from lookdown.imagery.picture import Picture, Size, Unplaced, Window, chunks
 
 MAX_SIDE = 1_000_000
 MAX_UNTILED_PIXELS = 5_000_000_000
@@ -26,6 +28,7 @@ MAX_UNTILED_PIXELS = 5_000_000_000
 MAX_BLOCK_BYTES = 1_000_000_000
 # GDAL's own limit is 5% of the machine's memory. This holds a row of tiles of a 50,000 px mosaic.
 _CACHE_BYTES = 320 << 20
+_SAMPLES, _SAMPLE_SIDE = 16, 64
 _DRIVERS = ["GTiff", "VRT", "PNG", "JPEG", "JP2OpenJPEG", "WEBP", "BMP", "HFA"]
 
 
@@ -66,8 +69,11 @@ def past_limits(dataset: Any) -> str | None:
 
 
 def stored_georeference(path: Path) -> Georeference | None:
-    with open_dataset(path) as dataset:
-        return from_dataset(dataset)
+    try:
+        with open_dataset(path) as dataset:
+            return from_dataset(dataset)
+    except PictureError:
+        raise Unplaced("Map coordinates cannot be read from beside a file of this format.") from None
 
 
 class Raster(Picture):
@@ -81,7 +87,7 @@ class Raster(Picture):
         if dataset.tags().get("EXIF_Orientation", "1") not in ("0", "1"):
             raise PictureError(f"{path}: too large to turn upright; save it without its rotation tag")
         self._meanings = [meaning.name for meaning in dataset.colorinterp]
-        chosen = bands or default_bands(dataset.descriptions, self._meanings)
+        chosen = bands or default_bands(dataset.descriptions, self._meanings, f"{path.name} {dataset.tags()}")
         self._bands = list(checked_bands(chosen, dataset.count, self.name))
         self._palette = self._read_palette()
 
@@ -130,6 +136,8 @@ class Raster(Picture):
             valid = _both(valid, self._fetch([self._alpha], box, size, Resampling.nearest)[0] > 0)
         if self._dataset.mask_flag_enums[self._bands[0] - 1] == [MaskFlags.per_dataset]:
             valid = _both(valid, self._fetch(self._bands[:1], box, size, Resampling.nearest, True)[0] > 0)
+        if self._fill:
+            valid = _both(valid, ~self._fill.covers(values, box))
         return values, valid
 
     def _read_palette(self) -> NDArray[np.uint8] | None:
@@ -145,11 +153,11 @@ class Raster(Picture):
         width, height = self.size
         if max(self.size) <= 4096 or self._dataset.overviews(1):
             return [(self.bounds, (min(width, 1024), min(height, 1024)))]
-        across, down = min(width, 64), min(height, 64)
+        across, down = min(width, _SAMPLE_SIDE), min(height, _SAMPLE_SIDE)
         return [
             (Box(x, y, x + across, y + down), (across, down))
-            for y in np.linspace(0, height - down, 16, dtype=int).tolist()
-            for x in np.linspace(0, width - across, 16, dtype=int).tolist()
+            for y in np.linspace(0, height - down, _SAMPLES, dtype=int).tolist()
+            for x in np.linspace(0, width - across, _SAMPLES, dtype=int).tolist()
         ]
 
     @cached_property
@@ -163,6 +171,25 @@ class Raster(Picture):
         )
         shown = sample[sample > 0]
         return band if np.isin(shown, (1, 255, 32767, 65535)).sum() >= len(shown) / 2 else None
+
+    @cached_property
+    def _fill(self) -> Fill | None:
+        dataset, (width, height) = self._dataset, self.size
+        flags = dataset.mask_flag_enums[self._bands[0] - 1]
+        declared = MaskFlags.nodata in flags or flags == [MaskFlags.per_dataset] or self._alpha
+        plain_photo = dataset.dtypes[0] == "uint8" and dataset.transform.is_identity and not dataset.gcps[0]
+        if declared or plain_photo or self._palette is not None:
+            return None
+        # Whichever way a swath crosses the picture, it leaves a corner empty.
+        corners = [Box(x, y, x + 1, y + 1) for y in (0, height - 1) for x in (0, width - 1)]
+        value = usual_filler(
+            [self._fetch(self._bands, c, (1, 1), Resampling.nearest).ravel() for c in corners]
+        )
+        if value is None:
+            return None
+        parts = [self._fetch(self._bands, *sample, Resampling.nearest) for sample in self._samples()]
+        overview = np.block([parts[start : start + _SAMPLES] for start in range(0, len(parts), _SAMPLES)])
+        return Fill.around(value, overview, 1 if len(parts) == 1 else _SAMPLE_SIDE, self.size)
 
     @cached_property
     def _stretch(self) -> Stretch:

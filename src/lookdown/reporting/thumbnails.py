@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
-from lookdown.imagery import open_picture
+from lookdown.imagery import LabelledPath, open_picture
 from lookdown.imagery.drawing import outline
 from lookdown.reporting.plots import image_tag
 
@@ -20,7 +20,7 @@ def thumbnail(path: Path, boxes: Mapping[str, Sequence[Box]] | None = None, side
     """The picture with each colour's boxes outlined, or a line that says why it cannot be shown."""
     outlines = [(colour, box) for colour, group in (boxes or {}).items() for box in group]
     try:
-        with open_picture(path) as picture:
+        with open_picture(LabelledPath(path)) as picture:
             shown = _close_up([box for _, box in outlines], picture.bounds, side)
             image = picture.view(shown, side)
     except LookdownError as error:

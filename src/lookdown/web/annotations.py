@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lookdown.core.boxes import Box
-from lookdown.imagery import PICTURE_SUFFIXES, picture_size
+from lookdown.imagery import PICTURE_SUFFIXES, open_picture
 from lookdown.language.nouns import canonical
 from lookdown.web.limits import Refusal
 from lookdown.web.pictures import Shown
@@ -38,7 +38,12 @@ def write_annotations(path: Path, marked: Sequence[Marked]) -> None:
     with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
         for number, group in enumerate(by_image.values(), 1):
             shown = group[0].image
-            name, (width, height) = _file_name(shown), picture_size(shown.file.path)
+            with open_picture(shown.file.path) as picture:
+                name, (width, height), stored = _file_name(shown), picture.size, picture.stored_box
+                group = [
+                    one._replace(region=stored(one.region), boxes=list(map(stored, one.boxes)))
+                    for one in group
+                ]
             archive.write(shown.file.path, name)
             if (beside := Path(f"{shown.file.path}.aux.xml")).is_file() and not beside.is_symlink():
                 archive.write(beside, f"{name}.aux.xml")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,7 +13,7 @@ from lookdown.datasets.annotations import ANY_CLASS, Annotation, Object
 from lookdown.datasets.readers.classes import given_legend, numbered_class
 from lookdown.datasets.readers.paths import folder_of, stem_of, words_of
 from lookdown.datasets.readers.source import Broken, Source, add_box, class_name
-from lookdown.imagery import open_picture
+from lookdown.imagery import LabelledPath, open_picture
 from lookdown.language.categories import Categories
 
 _CLASS_KEYS = ("class", "class_name", "classname", "label", "category", "type", "class_id")
@@ -93,7 +92,7 @@ def _pixel_boxes(layer: _Layer, image: str) -> NDArray[np.float64] | None:
     xs, ys = layer.vertices.T
 
     try:
-        with open_picture(Path(image)) as picture:
+        with open_picture(LabelledPath(image)) as picture:
             if not picture.georeference:
                 return None
             if not layer.labels:

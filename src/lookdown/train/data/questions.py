@@ -15,7 +15,7 @@ from lookdown.core.questions import Question
 from lookdown.datasets.annotations import SPLITS
 from lookdown.datasets.blind import BlindGuess
 from lookdown.datasets.load import has_split, load_questions
-from lookdown.imagery import open_picture
+from lookdown.imagery import LabelledPath, open_picture
 from lookdown.language.keywords import mentions_direction
 from lookdown.language.replies import spelling
 from lookdown.train.data.sampling import numbers_by
@@ -69,7 +69,7 @@ def may_flip(question: Question) -> bool:
 
 def read_view(image: str, side: int) -> Image.Image:
     """As the engine will show it."""
-    with open_picture(image) as picture:
+    with open_picture(LabelledPath(image)) as picture:
         return picture.view(None, side)
 
 

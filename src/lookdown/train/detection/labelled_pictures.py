@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from lookdown.core.boxes import Box, Corners, areas, corners
 from lookdown.datasets.annotations import ANY_CLASS, Annotation, Object
-from lookdown.imagery import open_picture
+from lookdown.imagery import LabelledPath, open_picture
 from lookdown.perceive.tiling import MAX_ENLARGEMENT
 
 SMALL_SIDE = 14
@@ -104,7 +104,7 @@ class PictureLabeller:
         self._point_sides = _point_sides(training)
 
     def scene(self, annotation: Annotation) -> LabelledPicture:
-        path = Path(annotation.image)
+        path = LabelledPath(annotation.image)
         with open_picture(path) as picture:
             place, bounds = picture.georeference, picture.bounds
             resolution = max(place.resolution(*bounds.centre)) if place else None

@@ -16,7 +16,7 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.notation import read_boxes
 from lookdown.core.questions import Question
 from lookdown.datasets.tasks import TASKS
-from lookdown.imagery import picture_size
+from lookdown.imagery import LabelledPath, picture_size
 from lookdown.web.limits import Limits, Refusal
 from lookdown.web.pictures import File, Shown
 from lookdown.web.reviews import corrections
@@ -147,7 +147,7 @@ def _site(
     """The app, and what describes an item's question and image. An image goes by its item's key."""
 
     def find(key: str) -> Shown:
-        path = Path(os.path.normpath(folder.resolve() / record_of(key).image))
+        path = LabelledPath(os.path.normpath(folder.resolve() / record_of(key).image))
         return Shown(path.name, File.on_disk(path, path.name))
 
     def described(key: str) -> dict[str, Any]:
