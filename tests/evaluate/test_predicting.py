@@ -1,12 +1,13 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
 
 import pytest
 from evaluate.chat_server import chat_server, refusal
-from evaluate.sheets import read_lines, write_questions
+from evaluate.sheets import read_lines, write_lines, write_questions
 from PIL import Image
 
 import lookdown
@@ -159,6 +160,44 @@ def test_failures_count_as_wrong_cost_no_other_answer_and_are_tried_again(presen
     assert lookdown.eval(presence, tmp_path / "run", model=model)["overall"] == 100
     assert sum(len(texts) for _, texts in model.calls) == 3
     assert len(read_lines(tmp_path / "run" / "predictions.jsonl")) == 6
+
+
+def test_a_replaced_picture_is_asked_about_again(presence, tmp_path):
+    lookdown.eval(presence, tmp_path / "run", model=Scripted(lambda text: "no"))
+    Image.new("RGB", (200, 100), "red").save(tmp_path / "1.png")
+    os.utime(tmp_path / "1.png", (0, 0))
+    os.utime(tmp_path / "2.png")
+    scores = lookdown.eval(presence, tmp_path / "run", model=(model := Scripted()))
+    assert [image.getpixel((0, 0)) for image, _ in model.calls] == [(255, 0, 0)]
+    assert scores["overall"] == pytest.approx(100 / 3)
+
+
+def test_a_dataset_that_has_lost_its_pictures_stops_the_run(presence, tmp_path):
+    (tmp_path / "moved").mkdir()
+    with pytest.raises(LookdownError, match=r"0\.png: no such picture \(3 are missing"):
+        lookdown.eval(shutil.copy(presence, tmp_path / "moved"), tmp_path / "run", model=Scripted())
+    (tmp_path / "0.png").unlink()
+    assert lookdown.eval(presence, tmp_path / "run", model=Scripted())["failed"] == 2
+
+
+def test_a_run_moves_with_its_project_and_knows_its_models_base(tmp_path, monkeypatch):
+    here, there, base = tmp_path / "here", tmp_path / "there", tmp_path / "base"
+    write_questions(here / "questions.jsonl", PRESENCE)
+    write_lines(here / "tuned" / "config.json", [{"lookdown_recipe": "lora", "model": {"base": str(base)}}])
+    write_lines(base / "model.safetensors", [1])
+    model = Scripted()
+    monkeypatch.setattr("lookdown.answer.loaded_models.load_model", lambda *_: model)
+
+    def run(project):
+        return lookdown.eval(project / "questions.jsonl", project / "run", model=project / "tuned")["overall"]
+
+    run(here)
+    shutil.copytree(here, there, copy_function=shutil.copy)
+    shutil.rmtree(here)
+    assert (run(there), len(model.calls)) == (100, 3)
+    write_lines(base / "model.safetensors", [2])
+    with pytest.raises(LookdownError, match="model files that have changed"):
+        run(there)
 
 
 def test_a_run_refuses_to_mix_and_keeps_its_answers(presence, tmp_path):

@@ -43,6 +43,8 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     seconds: float | None = None
     error: str | None = None
     unsure: bool | None = None
+    picture_digest: str | None = None
+    """Of the picture that it is about."""
     needs_a_model: bool = False
     """It has no answer, because no general model took part."""
 

@@ -1,7 +1,7 @@
 """A run's folder: who answered which data, and the answers so far."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,6 @@ _ENCODER = msgspec.json.Encoder()
 _WHAT_DIFFERS = {
     "predictions": "answers from another source",
     "questions": "another dataset",
-    "images": "a dataset in another folder",
     "model": "another model",
     "detector": "another detector",
     "weights": "model files that have changed since",
@@ -57,14 +56,19 @@ class Run:
         if self.identity and self.identity.get("partner"):
             self.identity.setdefault("policy", "paper")  # the only one, until runs began to name theirs
 
-    def resume(self, identity: dict[str, Any]) -> dict[str, Prediction]:
+    def resume(
+        self, identity: dict[str, Any], still_valid: Callable[[dict[str, Prediction]], dict[str, Prediction]]
+    ) -> dict[str, Prediction]:
         """The answers that need not be asked for again. Failed ones are."""
         self._refuse_strangers(PREDICTIONS, SCORES, REPORT, RESAMPLES)
         answered = {}
         if self._has_answers:
-            self._refuse_mixing(identity)
+            earlier = self.identity or {}
+            self._refuse_mixing(_to_compare(identity, earlier))
+            identity = identity | {"contents": earlier.get("contents", {}) | identity["contents"]}
             self._drop_unfinished_line()
             answered = {key: one for key, one in read_predictions(self.log).items() if not one.error}
+        answered = still_valid(answered)
         self._begin(identity, answered.values())
         return answered
 
@@ -120,6 +124,20 @@ class Run:
                 what = _WHAT_DIFFERS.get(key, f"another setting of {key}")
                 was = f" ({earlier.get(key) or 'none'})" if key not in ("questions", "weights") else ""
                 raise LookdownError(f"{self.folder}: holds a run with {what}{was}; choose another folder")
+
+
+def _to_compare(identity: dict[str, Any], earlier: dict[str, Any]) -> dict[str, Any]:
+    """Data and models may move. A model with the same files is the same model."""
+    now, then = identity["contents"], earlier.get("contents")
+    settled = {"images", "contents"}
+    if then is None:  # a run of 0.2.0, which knew a folder by its files' sizes and times
+        if identity["weights"] == earlier.get("weights"):
+            settled |= {role for role in now if Path(identity.get(role) or "?").is_dir()}
+    elif all(now[key] == then[key] for key in now.keys() & then.keys()):
+        settled |= {"weights", *(now.keys() & then.keys())}
+    else:
+        identity = identity | {"weights": "changed"}
+    return {key: value for key, value in identity.items() if key not in settled}
 
 
 def earlier_policy(folder: Path) -> str | None:

@@ -14,6 +14,7 @@ from lookdown.core.progress import Progress, quiet
 from lookdown.datasets.load import load_questions
 from lookdown.evaluate.dialects import dialect_named
 from lookdown.evaluate.predict.participants import Participants, Regions, connected
+from lookdown.evaluate.predict.run_pictures import RunPictures
 from lookdown.evaluate.predictions import MISSING, Prediction, read_predictions
 from lookdown.evaluate.reports import comparison, pages
 from lookdown.evaluate.reports.gallery import mistakes
@@ -130,10 +131,13 @@ def _predict(
 ) -> dict[str, Prediction]:
     from lookdown.evaluate.predict.predicting import in_this_process, on_workers, predict
 
+    pictures = RunPictures(sheet, run.log, participants.blind)
     data = {"questions": sheet.data_fingerprint, "images": str(sheet.data.folder.resolve())}
-    answers = run.resume(data | participants.identity)
+    answers = run.resume(data | participants.identity, pictures.still_valid)
     answering = partial(on_workers, cluster, line_up) if cluster else partial(in_this_process, participants)
-    return answers | predict(sheet, answering, answers.keys(), run.append, progress)
+    return answers | predict(
+        sheet, answering, answers.keys(), lambda new: run.append(pictures.marked(new)), progress
+    )
 
 
 def _require_positive(**values: float | None) -> None:

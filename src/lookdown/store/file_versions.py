@@ -1,5 +1,9 @@
-"""Tells, without reading them, whether a picture or a model is still what it was."""
+"""Tells whether a picture or a model is still what it was.
 
+A stamp reads no file, and changes when one is moved. A digest goes by content.
+"""
+
+import hashlib
 import json
 import os
 from collections.abc import Iterable
@@ -7,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lookdown.core.errors import PictureError
+from lookdown.imagery.sidecars import sidecars
 from lookdown.store.resume import digest
 
 _MODEL_FILES = {".json", ".safetensors", ".jinja", ".txt", ".model", ".bin", ".pt"}
@@ -20,13 +25,15 @@ def picture_files(path: Path) -> list[str]:
     return _picture_files(path, set())
 
 
+def picture_digest(path: Path) -> str | None:
+    """None if it is not there."""
+    return _digest(picture_files(path))[:16] if path.is_file() else None
+
+
 def _picture_files(path: Path, seen: set[Path]) -> list[str]:
-    """The picture, the files in which GDAL looks for its position, mask and overviews, and a VRT's parts."""
-    name, suffix = str(path), path.suffix.lower()
-    files = [name + end for end in ("", ".aux.xml", ".msk", ".ovr")]
-    for other in (".aux", ".tab", ".wld", f"{suffix}w", f"{suffix[:2]}{suffix[-1:]}w"):
-        files += [name.removesuffix(path.suffix) + spelling for spelling in (other, other.upper())]
-    if suffix == ".vrt" and path.resolve() not in seen:
+    """The picture, its sidecars, and a VRT's parts."""
+    files = [str(one) for one in (path, *sidecars(path))]
+    if path.suffix.lower() == ".vrt" and path.resolve() not in seen:
         from lookdown.imagery.raster import open_dataset
 
         seen.add(path.resolve())
@@ -41,12 +48,42 @@ def model_stamp(name: str) -> str | None:
         from lookdown.models.runtime.downloads import downloaded_snapshot
 
         return snapshot.name if (snapshot := downloaded_snapshot(name)) else None
-    stamps = [_stamp(sorted(path for path in Path(name).iterdir() if path.suffix in _MODEL_FILES))]
+    bases = [model_stamp(base) or "" for base in _bases(name).values()]
+    return digest([_stamp(_model_files(name)), *bases])
+
+
+def model_digests(name: str, role: str) -> dict[str, str]:
+    """Of the model under `role`, and of its bases under longer keys. What cannot be found is left out."""
+    if not Path(name).is_dir():
+        from lookdown.models.runtime.downloads import complete_download
+
+        if model_stamp(name) is None:
+            complete_download(name)  # its small files, which settle the revision
+        return {role: revision} if (revision := model_stamp(name)) else {}
+    found = {role: _digest(_model_files(name))}
+    for key, base in _bases(name).items():
+        found |= model_digests(base, f"{role} {key}")
+    return found
+
+
+def _model_files(folder: str) -> list[Path]:
+    return sorted(path for path in Path(folder).iterdir() if path.suffix in _MODEL_FILES)
+
+
+def _bases(folder: str) -> dict[str, str]:
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # loading it will name any fault
-        config = json.loads(Path(name, "config.json").read_bytes())["model"]
-        bases = [base for key, base in config.items() if key.endswith("base") and base]
-        stamps += [model_stamp(base) or "" for base in bases if Path(base).resolve() != Path(name).resolve()]
-    return digest(stamps)
+        config = json.loads(Path(folder, "config.json").read_bytes())["model"]
+        bases = {key: base for key, base in config.items() if key.endswith("base") and base}
+        return {key: base for key, base in bases.items() if Path(base).resolve() != Path(folder).resolve()}
+    return {}
+
+
+def _digest(files: Iterable[str | Path]) -> str:
+    found = set()
+    for path in files:
+        with suppress(OSError), Path(path).open("rb") as file:
+            found.add(hashlib.file_digest(file, "sha256").digest())
+    return digest(sorted(found))  # a file system that ignores case finds a sidecar under two names
 
 
 def _stamp(files: Iterable[str | Path]) -> str:

@@ -14,6 +14,7 @@ from lookdown.core.files import read_text
 from lookdown.evaluate.dialects import dialect_named
 from lookdown.models.loading import DEFAULT_DETECTOR, DEFAULT_MODEL, is_url
 from lookdown.models.protocols import Detector, Model, model_traits
+from lookdown.store.file_versions import model_digests
 
 Regions = Literal["text", "crop"]
 
@@ -78,15 +79,17 @@ class Participants:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """A folder is known by its files too, since training again leaves its name the same."""
-        names, stamps = {}, []
+        """A model is known by its files too, since training or a new revision leaves its name the same."""
+        names, stamps, contents = {}, [], dict[str, str]()
         for role, one in {"model": self.model, "detector": self.detector, "partner": self.partner}.items():
             names[role] = None if one is None else _name(one)
+            contents |= model_digests(one, role) if isinstance(one, str) else {}
             if isinstance(one, str) and Path(one).is_dir():
                 names[role] = str(Path(one).resolve())
                 files = sorted(path for path in Path(one).iterdir() if path.suffix in _MODEL_FILES)
                 stamps += [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        return names | {"weights": hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]} | self.settings
+        weights = hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]  # all that runs of 0.2.0 recorded
+        return names | {"weights": weights, "contents": contents} | self.settings
 
     def declared_dialect(self) -> str:
         """Empty if nothing declares one. Call it once the model is loaded, so that its files are on disk."""
