@@ -9,15 +9,20 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import tiny
+import torch
+from evaluate.sheets import write_questions
 from huggingface_hub import constants, hf_api
 from PIL import Image
+from safetensors.torch import load_file
 from train import samples
 
+import lookdown
 from lookdown import LookdownError
 from lookdown.core.prompts import Prompt
 from lookdown.models.loading import load_detector, load_model
 from lookdown.models.runtime import downloads
 from lookdown.models.runtime.image_encoder import ImageEncoder
+from lookdown.models.specialists.adapted import _load_towers
 from lookdown.models.specialists.text_encoder import TextEncoder
 
 COMMIT, NAME = "a" * 40, "makers/tiny"
@@ -118,6 +123,45 @@ def test_a_cache_of_weights_alone_is_mended(hub, lists):
         downloads._download(NAME, file, None)
     hub.lists = lists
     assert word_vectors(NAME) == expected
+
+
+def as_bin(folder, **more):
+    torch.save(load_file(folder / "model.safetensors") | more, folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+
+
+@pytest.mark.parametrize("family", ["clip", "flava"])
+def test_a_model_with_only_bin_weights_loads_and_is_then_left_alone(hub, family, monkeypatch):
+    monkeypatch.setattr(
+        "transformers.modeling_utils.auto_conversion", lambda *_, **__: hub.requests.append("convert")
+    )
+    expected = _load_towers(str(samples.answering_base(hub.folder, family))).state_dict()
+    as_bin(hub.folder)
+    torch.testing.assert_close(_load_towers(NAME).state_dict(), expected)
+    assert "convert" not in hub.requests
+    hub.requests.clear()
+    _load_towers(NAME)
+    assert hub.requests == []
+    with pytest.raises(LookdownError, match="safetensors"):
+        _load_towers(str(hub.folder))
+
+
+def test_a_bin_file_with_more_than_tensors_is_refused(hub):
+    samples.text_encoder(hub.folder)
+    as_bin(hub.folder, extra=Prompt("an object"))
+    with pytest.raises(LookdownError, match="more than tensors"):
+        word_vectors(NAME)
+
+
+def test_eval_notices_a_new_revision(hub, tmp_path, monkeypatch):
+    tiny.blip(hub.folder)
+    data = write_questions(tmp_path / "questions.jsonl", [{"answer": "yes"}])
+    for _ in range(2):
+        lookdown.eval(data, tmp_path / "run", model=NAME)
+    monkeypatch.setitem(globals(), "COMMIT", "b" * 40)
+    downloads._download(NAME, "config.json", None)
+    with pytest.raises(LookdownError, match="model files that have changed"):
+        lookdown.eval(data, tmp_path / "run", model=NAME)
 
 
 def test_a_download_that_cannot_be_finished_is_refused(hub):

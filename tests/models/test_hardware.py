@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import devices
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ import tiny
 import torch
 import transformers as hf
 from PIL import Image
+from safetensors.torch import save_file
 from train import samples
 
 from lookdown import Box, LookdownError
@@ -12,6 +15,7 @@ from lookdown.core.boxes import corners
 from lookdown.core.prompts import Prompt
 from lookdown.imagery import open_picture
 from lookdown.models.detectors.by_example import ExampleDetector, _encoder
+from lookdown.models.folders import read_tensors
 from lookdown.models.general.writers import load_writer
 from lookdown.models.loading import load_detector, load_model
 from lookdown.models.runtime.batch_halving import Halving, batches
@@ -178,3 +182,19 @@ def test_an_overflow_in_float16_is_no_answer(family, prompt, tmp_path):
     model.model.get_decoder().layers[0].mlp.down_proj.weight.mul_(3e4)
     with pytest.raises(LookdownError, match="not finite; if it runs in float16, give --precision"):
         model.answer(IMAGE, [prompt])
+
+
+def test_a_mac_that_runs_out_of_memory_gets_smaller_pieces():
+    def work(pieces):
+        if len(pieces) < 4:
+            raise RuntimeError("Invalid buffer size: 18.00 GiB")
+        return len(pieces)
+
+    assert Halving("one").run(lambda times: batches(range(8), 8 >> times), work) == 4
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mapped files")
+def test_tensors_keep_no_file_mapped_which_windows_could_not_delete(tmp_path):
+    save_file({"a": torch.ones(9)}, tmp_path / "cache.safetensors")
+    tensors = read_tensors(tmp_path / "cache.safetensors")
+    assert tensors["a"].sum() == 9 and str(tmp_path) not in Path("/proc/self/maps").read_text()

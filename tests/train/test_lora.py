@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -119,6 +120,18 @@ def test_it_loads_in_plain_peft_and_exports_merged(tuned, setups, tmp_path):
         lookdown.export(tuned, exported)
     with pytest.raises(LookdownError, match="not a folder that lookdown train lora wrote"):
         lookdown.export(exported, tmp_path / "again")
+
+
+def test_it_exports_into_an_empty_folder_by_the_rules_of_windows(tuned, tmp_path, monkeypatch):
+    replace = os.replace
+
+    def as_on_windows(source, target):
+        if os.path.isdir(target):  # noqa: PTH112
+            raise PermissionError(13, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    assert (lookdown.export(tuned, tmp_path) / "config.json").exists()
 
 
 @pytest.mark.parametrize("family", tiny.UNPACKED)

@@ -77,7 +77,7 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     try:
-        return load_file(path)
+        return load_file(path, backend="pread")  # Windows cannot replace or delete a file that is mapped
     except (OSError, SafetensorError) as error:
         raise LookdownError(f"{path}: cannot be read: {first_line(error)}") from None
 

@@ -34,7 +34,9 @@ def export(folder: str | Path, output: str | Path) -> Path:
         with writing(output), quietly():
             general.model.save_pretrained(draft)
             general.chat.processor.save_pretrained(draft)
-            draft.replace(output)
+            if output.exists():  # Windows renames nothing onto a folder, even an empty one
+                output.resolve().rmdir()
+            draft.replace(output.resolve())
     except SafetensorError as error:
         raise LookdownError(f"{output}: cannot be written: {first_line(error)}") from None
     finally:

@@ -13,7 +13,13 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 _MOST_TIMES = 20
 # Only CUDA has an exception of its own for it.
-_SIGNS = ("out of memory", "can't allocate memory", "not enough memory", "_STATUS_ALLOC_FAILED")
+_SIGNS = (
+    "out of memory",
+    "can't allocate memory",
+    "not enough memory",
+    "_STATUS_ALLOC_FAILED",
+    "Invalid buffer size",
+)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -13,26 +13,20 @@ from lookdown.core.errors import LookdownError
 from lookdown.models.runtime import kernels
 from lookdown.models.runtime.batch_halving import Halving
 from lookdown.models.runtime.hardware import choose_device, choose_hardware
-from lookdown.models.runtime.pretrained import fetch
+from lookdown.models.runtime.pretrained import fetch, fetch_network
 
 
 class ImageEncoder:
     def __init__(self, name: str) -> None:
         self.name = name
-        network, loading = fetch(
-            AutoModel.from_pretrained,
-            name,
-            dtype=torch.float32,
-            use_safetensors=True,
-            output_loading_info=True,
-        )
+        network, absent = fetch_network(AutoModel, name, torch.float32)
         if network.main_input_name != "pixel_values" and not hasattr(network, "get_image_features"):
             raise LookdownError(f"model {name}: a {network.config.model_type} model does not encode images")
-        if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+        if missing := [key for key in absent if "pooler" not in key]:
             raise LookdownError(f"model {name}: {len(missing)} weights are missing, such as {missing[0]}")
         self._processor = fetch(AutoImageProcessor.from_pretrained, name)
         # A classifier's checkpoint has no pooler, and transformers makes up a random one.
-        self._pooler_is_trained = not loading["missing_keys"]
+        self._pooler_is_trained = not absent
         self._network = network.eval().requires_grad_(False).to(choose_device())
         self._halving = Halving("one picture")
 

@@ -1,5 +1,7 @@
 """Reads models from a folder or the Hugging Face hub, and words the ways in which that fails."""
 
+import os
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +19,8 @@ from lookdown.core.errors import LookdownError, first_line
 from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.models.runtime.downloads import complete_download
 
+_LOAD_FAILURES = (OSError, ValueError, ImportError, SafetensorError, pickle.UnpicklingError, EOFError)
+
 
 @without_garbage_collection()
 def fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
@@ -25,15 +29,17 @@ def fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
     with quietly():
         if not Path(name).is_dir():
             complete_download(name)
-        with suppress(OSError, ValueError, ImportError, SafetensorError):
+        with suppress(*_LOAD_FAILURES):
             return _with_words(load(name, local_files_only=True, **options))
         if not Path(name).is_dir():
             _require_on_the_hub(name)
         try:
             return _with_words(load(name, **options))
-        except (OSError, ValueError, ImportError, SafetensorError) as error:
+        except _LOAD_FAILURES as error:
             no_config = Path(name).is_dir() and not Path(name, "config.json").exists()
             cause = "the folder has no config.json" if no_config else first_line(error)
+            if isinstance(error, pickle.UnpicklingError):
+                cause = "its .bin file is damaged, or holds more than tensors"
             raise LookdownError(f"model {name}: {cause}") from None
 
 
@@ -47,16 +53,26 @@ def _with_words(loaded: Any) -> Any:
     return loaded
 
 
-def fetch_weights(model_class: Any, name: str, dtype: torch.dtype | None) -> Any:
-    """With no `dtype`, in the precision that they are stored in."""
+def fetch_network(model_class: Any, name: str, dtype: torch.dtype | None) -> tuple[Any, list[str]]:
+    """With the names of the weights that its files lack, which transformers fills with random numbers."""
+    # Some hub models, such as CLIP and FLAVA, have only .bin weights, which torch reads as bare tensors.
+    # transformers would ask an outside service to convert them.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     model, report = fetch(
         model_class.from_pretrained,
         name,
         dtype=dtype or "auto",
-        use_safetensors=True,
+        use_safetensors=Path(name).exists() or None,
+        weights_only=True,
         output_loading_info=True,
     )
-    if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
+    return model, sorted(report["missing_keys"])
+
+
+def fetch_weights(model_class: Any, name: str, dtype: torch.dtype | None) -> Any:
+    """With no `dtype`, in the precision that they are stored in."""
+    model, missing = fetch_network(model_class, name, dtype)
+    if missing:
         raise LookdownError(f"model {name}: {len(missing)} weights are missing, such as {missing[0]}")
     return model.eval().requires_grad_(False)
 
