@@ -20,9 +20,6 @@ SURE_NO = 0.0201
 def sure_no(model: Model, viewing: Viewing, detector_agrees: bool) -> float:
     """Small things are lost in a much reduced view, and a grey one may be thermal."""
     region = viewing.region
-    is_hard = max(region.width, region.height) > 2 * model.input_side
-    is_hard = (
-        is_hard
-        or np.ptp(np.asarray(viewing.shown.view(region, model.input_side))[::8, ::8], axis=-1).mean() <= 2
-    )
+    pixels = np.asarray(viewing.shown.view(region, model.input_side))[::8, ::8]
+    is_hard = max(region.width, region.height) > 2 * model.input_side or np.ptp(pixels, axis=-1).mean() <= 2
     return SURE_NO / (1 if detector_agrees else 2) / (2 if is_hard else 1)

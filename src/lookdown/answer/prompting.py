@@ -62,9 +62,8 @@ def ask_model(
     seen = dict(
         zip(sought, search(model, viewing, [prompts[n] for n in sought]) if sought else [], strict=True)
     )
-    sure_no = (
-        levels.SURE_NO / 2 if any(seen.values()) else levels.sure_no(model, viewing, detector_agrees=False)
-    )
+    in_tiles = any(seen.values())  # which show small things well
+    sure_no = levels.SURE_NO / 2 if in_tiles else levels.sure_no(model, viewing, detector_agrees=False)
     verdicts = [_verdict(model.name, *each, sure_no) for each in zip(prompts, queries, replies, strict=True)]
     for n, chances in seen.items():
         verdicts[n] = _with_places(verdicts[n], sought[n], viewing.region, chances)

@@ -26,24 +26,29 @@ _Known = TypeVar("_Known")
 def placed(frame: Frame, needed: str) -> "Georeference":
     if not frame.picture.georeference:
         advice = "That needs a georeferenced raster, or a straight-down drone photo with its flight data."
-        raise CannotTell(f"The file does not give {needed}. {advice}", SOURCE)
+        raise CannotTell(f"The file does not give {needed}. {frame.picture.why_unplaced} {advice}", SOURCE)
     return frame.picture.georeference
 
 
 def scale_error(frame: Frame) -> float:
     """The share by which a length on the ground may be off."""
     georeference = frame.picture.georeference
-    return 0.05 if georeference and georeference.error else 0.0
+    return georeference.scale_error if georeference else 0.0
 
 
 def bearing(east: float, north: float) -> Verdict:
+    if math.isnan(east):
+        raise CannotTell("This part of the picture shows no ground.", SOURCE)
     degrees = round(math.degrees(math.atan2(east, north)), 1) % 360
     name = [*COMPASS][round(degrees / 45) % 8].replace(" ", "-")
     return Verdict(f"{round(degrees) % 360} degrees ({name})", 1.0, SOURCE, value=degrees)
 
 
 def read_fact(fact: Fact, frame: Frame) -> Verdict:
-    return _READERS[fact.name](fact, frame)
+    verdict = _READERS[fact.name](fact, frame)
+    if verdict.text.startswith("nan"):
+        raise CannotTell("This part of the picture shows no ground.", SOURCE)
+    return verdict
 
 
 def compare_fact(fact: Fact, relation: str, limit: Amount, frame: Frame) -> Verdict | None:
@@ -121,7 +126,8 @@ def _measured(text: str, value: float, unit: str, frame: Frame) -> Verdict:
     error = scale_error(frame) * (2 if unit == "m2" else 1)
     verdict = Verdict(text, 1.0, SOURCE, value=value, unit=unit)
     ends = (value * (1 - error), value * (1 + error))
-    return replace(verdict, remarks=(_FROM_THE_CAMERA,), range=ends) if error else verdict
+    remarks = (_FROM_THE_CAMERA,) * bool(frame.picture.flight)
+    return replace(verdict, remarks=remarks, range=ends) if error else verdict
 
 
 def _resolution(fact: Fact, frame: Frame) -> Verdict:
@@ -134,10 +140,11 @@ def _resolution(fact: Fact, frame: Frame) -> Verdict:
 
 def _area(fact: Fact, frame: Frame) -> Verdict:
     region = frame.region
-    area = region.area if fact.unit == "px2" else placed(frame, "its area").area(region)
-    area *= frame.picture.read(region, 2048).valid_share
     if fact.unit == "px2":
+        area = region.area * frame.picture.read(region, 2048).valid_share
         return Verdict(in_unit(area, "px2"), 1.0, SOURCE, value=area)
+    placed(frame, "its area")
+    area = _given(frame.picture.covered_area(region), "its area")
     return _measured(in_unit(area, "m2", fact.unit), area, "m2", frame)
 
 
@@ -178,7 +185,7 @@ def _date(fact: Fact, frame: Frame) -> Verdict:
 
 def _crs(_: Fact, frame: Frame) -> Verdict:
     georeference = placed(frame, "a coordinate system")
-    if georeference.error:
+    if georeference.error and frame.picture.flight:
         return Verdict(
             "WGS 84 (EPSG:4326)", 1.0, SOURCE, remarks=("Of its GPS position; a photo has no grid.",)
         )

@@ -92,9 +92,8 @@ def _not_found(selection: Selection, things: Filter) -> Verdict:
             verdict = truth(
                 Verdict("", seen.score, checker.model.name, remarks=(remark,), boxes=(seen,)), True
             )
-            alike = selection.sources.filtering(
-                selection.sources.labels.akin_to(things.name)
-            ).layer.counted.any()
+            sources = selection.sources
+            alike = sources.filtering(sources.labels.akin_to(things.name)).layer.counted.any()
             level = levels.SURE_YES_AMONG_LOOK_ALIKES if alike else levels.SURE_YES
             return verdict.doubted(*[remark] * (seen.score < level))
     return truth(counted, False).doubted(*counted.spread)
@@ -114,9 +113,8 @@ def _checked(verdict: Verdict, selection: Selection, checker: SecondOpinion, thi
     doubt = f"The general model does not clearly take the detector's boxes for {plural(name)}."
     if real < levels.DISPROVES_A_BOX and in_view < 0.5:
         verdict = replace(truth(verdict, False), model=checker.model.name)
-        if is_plain and in_view <= levels.sure_no(
-            checker.model, selection.sources.viewing, detector_agrees=False
-        ):
+        level = levels.sure_no(checker.model, selection.sources.viewing, detector_agrees=False)
+        if is_plain and in_view <= level:
             return replace(verdict, confidence=1 - in_view, boxes=(), remarks=(doubt,))
         return replace(verdict, confidence=0.6, doubts=(doubt,))
     confirmed = in_view >= levels.SURE_YES or real >= levels.CONFIRMS_A_BOX

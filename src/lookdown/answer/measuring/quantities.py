@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from lookdown.answer.measuring.facts import bearing, coordinates, placed, scale_error
 from lookdown.answer.measuring.selection import Selection
@@ -19,6 +20,7 @@ from lookdown.language.writing import things_in_words
 _MOST_LISTED = 10
 _CLOSE_ENOUGH = 0.15
 """A measure is sure if its range lies within this share of it."""
+_ROUGH_SCALE = "The scale is worked out from the camera, and is only roughly known."
 _ON_BOXES = "Measured on boxes, which are larger than things that are round or lie at an angle."
 
 
@@ -67,14 +69,14 @@ def measure(sources: Sources, query: Measure) -> Verdict:
     asked = "" if query.dimension == "size" else query.unit
     if len(rows) > 1 and not query.summary:
         verdict = _in_words(found, _listed([in_unit(size, own, asked) for size in sorted(sizes[1])[::-1]]))
-        return verdict.doubted(*[_ON_BOXES] * any(_is_wide(*one) for one in sizes.T))
+        return verdict.doubted(*_why_wide(selection, rows) * any(_is_wide(*one) for one in sizes.T))
     low, value, high = (sizes.mean(1) if query.summary == "mean" else sizes.sum(1)).tolist()
     text = in_unit(value, own, asked)
     if query.dimension == "size" and len(rows) == 1:
         sides = (filtering.extents(side, on_ground).value[rows[0]] for side in ("length", "width"))
         text = f"{' by '.join(in_unit(side, own[:-1], query.unit) for side in sides)} ({text})"
     verdict = replace(_in_words(found, text), value=value, unit=own if on_ground else None, range=(low, high))
-    return replace(verdict, spread=(_ON_BOXES,) * _is_wide(low, value, high))
+    return replace(verdict, spread=_why_wide(selection, rows) * _is_wide(low, value, high))
 
 
 def distance(sources: Sources, query: Distance) -> Verdict:
@@ -137,6 +139,11 @@ def _some(selection: Selection, things: Filter) -> Verdict:
 def _in_words(found: Verdict, text: str) -> Verdict:
     """Something other than their number, which any doubt about the things can change."""
     return replace(found, text=text, value=None, range=None, spread=()).doubted(*found.spread)
+
+
+def _why_wide(selection: Selection, rows: NDArray[np.intp]) -> tuple[str, ...]:
+    on_boxes = not all(found.outline for found in selection.filtering.layer.found[rows])
+    return (_ON_BOXES,) * on_boxes + (_ROUGH_SCALE,) * bool(scale_error(selection.filtering.scene.first))
 
 
 def _is_wide(low: float, value: float, high: float) -> bool:

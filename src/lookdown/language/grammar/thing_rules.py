@@ -249,9 +249,8 @@ def bare(clause: Clause) -> Query | None:
         return None
     things = clause.things(phrase, "again")
     whole, names = filter_of(things), kinds_in(filter_of(things))
-    is_claimed = any(
-        one.bound or one.every or (one.article == "the" and one.said_of_it == 0) for one in things
-    )
+    states = (one.article == "the" and one.said_of_it == 0 and one.after for one in things)
+    is_claimed = any(states) or any(one.bound or one.every for one in things)
     if is_claimed and not clause.is_open:
         claims = [claim for one in things if one.kind and (claim := _claim(clause, one, True))]
         return all_of(claims) if len(claims) == len(things) else None
