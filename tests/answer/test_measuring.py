@@ -10,6 +10,7 @@ from rasterio import Affine
 
 from lookdown import Box, Detection, Lookdown, LookdownError
 from lookdown.core.prompts import Reply
+from lookdown.language.grammar.lexicon import PHRASES
 from lookdown.models.protocols import TileResult
 
 # At 0.1 m a pixel: cars of 4 m and one of 5 m, a truck of 12 m, and two people.
@@ -257,6 +258,46 @@ def test_a_filter_and_its_opposite_add_up(yard, seed):
     ]
     whole, part, rest = (one.value for one in Lookdown(StubModel(), StubDetector()).ask(yard, asked))
     assert whole == part + rest
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_words_get_an_answer(yard, seed):
+    draw, by_tag = random.Random(seed), {}
+    for words, (tag, _) in PHRASES.items():
+        by_tag.setdefault(tag, []).append(" ".join(words))
+    things = [
+        "cars",
+        "the truck",
+        "a person",
+        "blorps",
+        "3",
+        "10 m",
+        "2024-06-15",
+        "{<1><1><90><90>}",
+        "is",
+        "than",
+    ]
+    pools = [*by_tag.values(), *[things] * 40]
+    openings = [
+        "how many",
+        "is there",
+        "where are",
+        "how long is",
+        "is",
+        "which",
+        "what share of",
+        "are there more",
+        "a",
+    ]
+    asked = [
+        " ".join(
+            [draw.choice(openings), *(draw.choice(draw.choice(pools)) for _ in range(draw.randint(1, 7)))]
+        )
+        for _ in range(500)
+    ]
+    for answer in Lookdown(StubModel(), StubDetector(scores={"blue": 0.4})).ask(yard, asked):
+        assert answer.answer and (answer.note or not answer.unsure), answer.question
+        json.dumps(answer.to_dict(), allow_nan=False)
 
 
 def test_a_path_is_no_question_and_degrees_are_no_pixels(yard):

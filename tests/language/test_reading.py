@@ -37,7 +37,6 @@ from lookdown.core.queries import (
     Which,
 )  # fmt: skip
 from lookdown.core.units import Amount
-from lookdown.language.grammar.lexicon import PHRASES
 from lookdown.language.nouns import plural
 from lookdown.language.reading import read
 from lookdown.language.wordings import WORDINGS
@@ -141,21 +140,6 @@ def test_random_queries_in_many_wordings_are_read_back(seed):
             assert ([part.query for part in reading.parts], reading.left_over) == ([query], ()), text
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_any_words_can_be_read_and_written(seed):
-    draw, phrases = random.Random(seed), [*map(" ".join, PHRASES)]
-    by_tag = {}
-    for words, (tag, _) in zip(phrases, PHRASES.values(), strict=True):
-        by_tag.setdefault(tag, []).append(words)
-    pools = [
-        *by_tag.values(),
-        *[["cars", "the bus", "a tent", "blorps", "3", "10 m", "2024-06-15", "{<1><1><9><9>}"]] * 30,
-    ]
-    for _ in range(1500):
-        text = " ".join(draw.choice(draw.choice(pools)) for _ in range(draw.randint(1, 9)))
-        assert all(write(part.query) for part in read(text).parts), text
-
-
 KINDS = {
     **dict.fromkeys(("count", "region_count"), Count),
     **dict.fromkeys(("presence", "cover", "identity"), Exists),
@@ -225,6 +209,11 @@ def test_later_questions_build_on_earlier_ones():
     white = And((CAR, Colour("white")))
     assert queries == [Count(And((CAR, RED))), Count(white), Locate(white)]
     assert read("How many of them are red?", after="Any cars?").query == Count(And((CAR, RED)))
+
+
+def test_no_question_of_a_string_is_dropped():
+    queries = [part.query for part in read("how high up were we, and when was this taken?").parts]
+    assert queries == [Fact("altitude"), Fact("date")]
 
 
 def test_a_detectors_labels_are_names_whatever_words_are_in_them():

@@ -11,10 +11,10 @@ from lookdown.answer.measuring.selection import can_find, names_in
 from lookdown.answer.measuring.sources import Sources, Waiting
 from lookdown.answer.prompting import ask_model
 from lookdown.answer.two_models.collaboration import collaborate
-from lookdown.answer.verdicts import Verdict
+from lookdown.answer.verdicts import CannotTell, Verdict
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Box
-from lookdown.core.filters import ANYTHING, Within, conjuncts, kinds_in
+from lookdown.core.filters import ANYTHING, Class, The, Within, kinds_in
 from lookdown.core.queries import (
     Breakdown,
     Choose,
@@ -99,17 +99,16 @@ class Planner:
         return models.has_model and bool(ask.max_tokens or self.as_asked or models.has_specialist)
 
     def _part(self, part: Part) -> Verdict:
-        query = part.query
-        if self.sources.models.has_model and self._is_judged_by_eye(query):
-            boxes = (
-                one.place for one in walk(query) if isinstance(one, Within) and isinstance(one.place, Box)
-            )
-            if isinstance(query, Breakdown) and (box := next(boxes, None)):
-                return self.sources.opinions(
-                    Ask(write(Breakdown(conjuncts(query.of)[0], query.by)), region=box)
-                )[0]
-            return self.sources.opinions(Ask(part.text))[0]
-        return evaluate(query, self.sources)
+        query, sources = part.query, self.sources
+        boxes = [one.place for one in walk(query) if isinstance(one, Within) and isinstance(one.place, Box)]
+        if not all(box.within(sources.viewing.region) for box in boxes):
+            return CannotTell("The box in the question lies outside the picture.").verdict
+        if not (sources.models.has_model and self._is_judged_by_eye(query)):
+            return evaluate(query, sources)
+        if isinstance(query, Breakdown) and boxes:
+            question = write(Breakdown(The(Class(kinds_in(query.of)[0])), query.by))
+            return sources.opinions(Ask(question, region=boxes[0]))[0]
+        return sources.opinions(Ask(part.text))[0]
 
     def _is_judged_by_eye(self, query: Query) -> bool:
         """A name or a colour that no detector's boxes can give. Numbers and places are never among these."""

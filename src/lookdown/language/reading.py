@@ -40,6 +40,8 @@ _RULES = (
     thing_rules.bare,
 )
 """The first that fits makes the query."""
+_MOST_TOKENS = 48
+"""In one question. The rules would take long over more, and nobody means that many conditions."""
 _ROOFED = ("building", "tent", "shelter", "vehicle", "airplane")
 _WANTS_A_LIST = re.compile(
     r"\b(?:list (?:them|every|all)|all (?:of the following|that (?:are|apply)))\b", re.I
@@ -113,7 +115,8 @@ def _parts(phrase: Phrase, context: Context) -> tuple[Part, ...]:
     questions, parts = questions_in(phrase, context.unread), dict[Query, str]()
     for question in questions:
         text = phrase.source if len(questions) == 1 else f"{question.text}?"
-        context.last = _query(Clause(question, text, context))
+        is_read = len(question) <= _MOST_TOKENS
+        context.last = _query(Clause(question, text, context)) if is_read else _not_read(question, text)
         parts.setdefault(context.last, text)
     return tuple(Part(*part) for part in parts.items())
 
@@ -128,12 +131,14 @@ def _query(clause: Clause) -> Query:
         for each, length in zip(notes, lengths, strict=True):  # a rule that does not fit leaves no trace
             del each[length:]
         context.earlier = earlier
-    wants_a_figure = clause.phrase.has("[count unit share dimension ratio difference minus summary where]")
-    return (
-        Untellable("wording")
-        if wants_a_figure and not clause.phrase.has("^ what count be")
-        else Describe(clause.text)
-    )
+    return _not_read(clause.phrase, clause.text)
+
+
+def _not_read(phrase: Phrase, text: str) -> Query:
+    """A request for a number or a place never goes to free text."""
+    wants_a_figure = phrase.has("[count unit share dimension ratio difference minus summary where]")
+    is_written = phrase.has("^ what count be | describe")
+    return Untellable("wording") if wants_a_figure and not is_written else Describe(text)
 
 
 def _is_under_a_roof(condition: object) -> bool:

@@ -13,7 +13,9 @@ from lookdown.core.boxes import Detection
 from lookdown.core.filters import ANYTHING, Class, Filter, kinds_in
 from lookdown.core.layers import Layer
 from lookdown.core.queries import walk
+from lookdown.language.categories import COVER
 from lookdown.language.nouns import plural
+from lookdown.language.writing import things_in_words
 from lookdown.perceive.second_opinion import SecondOpinion
 
 NOT_FROM_ABOVE = (
@@ -82,9 +84,14 @@ class Selection:
         """`also` will be tested on the same layer."""
         if not can_find(sources, things):
             unknown = [name for name in kinds_in(things) if not sources.labels.meaning(name).labels]
-            lacks = f"No detector at hand finds {' or '.join(map(plural, unknown))}."
+            lacks = (
+                f"No detector at hand finds {' or '.join(things_in_words(Class(one)) for one in unknown)}."
+            )
+            advice = (
+                ADVICE if COVER.isdisjoint(unknown) else "That needs one that outlines it: see --detector."
+            )
             raise CannotTell(
-                f"{lacks} {ADVICE}" if unknown else "The examples are of one kind of thing only."
+                f"{lacks} {advice}" if unknown else "The examples are of one kind of thing only."
             )
         names = [name for name in names_in(things, *also) if sources.labels.meaning(name).labels]
         filtering = sources.filtering(names[:1] if sources.by_example else names)

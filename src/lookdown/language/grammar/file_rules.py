@@ -68,6 +68,8 @@ def about_the_file(clause: Clause) -> Query | None:
     context.unread += [
         phrase.source[t.start : t.end] for t in phrase if t.tag == "fact" and t.value not in group
     ]
+    if name in ("date", "time", "position", "crs", "heading") and phrase.has("dimension"):
+        context.unread += [phrase.source[t.start : t.end] for t in phrase if t.tag == "dimension"]
     unit = next((unit for unit in phrase.values("unit") if unit != "px" or name != "resolution"), "")
     fact = Fact(name, for_area(unit) if name == "area" else unit, phrase.value("precision"))
     query = fact if clause.is_open else _comparison(fact, phrase)

@@ -196,7 +196,13 @@ def distance(clause: Clause) -> Query | None:
     )
     if clause.is_closed or not (is_distance or phrase.has("^ [in what be]* facing")):
         return None
-    if not (ends := _between(clause, phrase)):
+    if phrase.has("[summary utmost each]"):  # only that of the nearest two is measured
+        return Untellable("wording")
+    ends = _between(clause, phrase)
+    if not ends and is_distance and phrase.has("noun [be there]* $") and any(one.plural for one in phrase):
+        things = clause.filter(phrase.without("between"), f"{MEASURING} centres")
+        ends = things, things  # 'how far apart are the cars'
+    if not ends:
         return Untellable("between" if is_distance else "motion")
     return Distance(*ends, phrase.value("unit", ""), phrase.has("centres")) if is_distance else Bearing(*ends)
 

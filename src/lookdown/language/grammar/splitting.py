@@ -75,7 +75,12 @@ def _starts_anew(before: Phrase, rest: Phrase, by_and: bool) -> bool:
         rest.has("^ be [noun colour extreme craft]") and bool(rest[1].article)
     )
     is_whole = by_and or rest.has(_SUBJECT) or before.has("^ [be any]")
-    return asks_too and is_whole and before.has(_SUBJECT) and not _is_talk(before)
+    return (
+        asks_too
+        and is_whole
+        and before.has(f"{_SUBJECT} | ^ [dimension facing untellable]")
+        and not _is_talk(before)
+    )
 
 
 def _is_talk(phrase: Phrase) -> bool:
@@ -85,7 +90,7 @@ def _is_talk(phrase: Phrase) -> bool:
 
 def _without_talk(clause: Phrase, unread: list[str]) -> Phrase:
     """'I am helping at the farm and wonder how many cows there are.'"""
-    parts = clause.parts("(.+?) [comma and]* ((?:[count where how what] | be there) .* noun .*)")
+    parts = clause.parts("(.{1,40}?) [comma and]* ((?:[count where how what] | be there) .* noun .*)")
     if not (parts and _is_talk(parts[0].parts("be* (.*)")[0])) or (
         parts[0].has("noun $") and parts[1][0].value != "many"
     ):
