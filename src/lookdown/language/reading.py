@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lookdown.core.filters import Near, Unread, kinds_in
-from lookdown.core.queries import Choose, Describe, Query, Untellable, walk
+from lookdown.core.queries import Choose, Describe, Measure, Query, Untellable, walk
 from lookdown.core.questions import IDENTIFIER_PATTERN
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import FORMAT_REQUEST, listed_choices
@@ -42,6 +42,7 @@ _RULES = (
 """The first that fits makes the query."""
 _MOST_TOKENS = 48
 """In one question. The rules would take long over more, and nobody means that many conditions."""
+_MEASURED = ("length", "width", "area", "size")
 _ROOFED = ("building", "tent", "shelter", "vehicle", "airplane")
 _WANTS_A_LIST = re.compile(
     r"\b(?:list (?:them|every|all)|all (?:of the following|that (?:are|apply)))\b", re.I
@@ -127,6 +128,8 @@ def _query(clause: Clause) -> Query:
     lengths = [len(each) for each in notes]
     for rule in _RULES:
         if (query := rule(clause)) is not None:
+            if any(isinstance(one, Measure) and one.dimension not in _MEASURED for one in walk(query)):
+                return Untellable("wording")
             return Untellable("inside") if any(map(_is_under_a_roof, walk(query))) else query
         for each, length in zip(notes, lengths, strict=True):  # a rule that does not fit leaves no trace
             del each[length:]

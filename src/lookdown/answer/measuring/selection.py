@@ -84,15 +84,11 @@ class Selection:
         """`also` will be tested on the same layer."""
         if not can_find(sources, things):
             unknown = [name for name in kinds_in(things) if not sources.labels.meaning(name).labels]
-            lacks = (
-                f"No detector at hand finds {' or '.join(things_in_words(Class(one)) for one in unknown)}."
-            )
-            advice = (
-                ADVICE if COVER.isdisjoint(unknown) else "That needs one that outlines it: see --detector."
-            )
-            raise CannotTell(
-                f"{lacks} {advice}" if unknown else "The examples are of one kind of thing only."
-            )
+            if not unknown:
+                raise CannotTell("The examples are of one kind of thing only.")
+            lacking = " or ".join(things_in_words(Class(name)) for name in unknown)
+            advice = ADVICE if COVER.isdisjoint(unknown) else "Name one that outlines it with --detector."
+            raise CannotTell(f"No detector at hand finds {lacking}. {advice}")
         names = [name for name in names_in(things, *also) if sources.labels.meaning(name).labels]
         filtering = sources.filtering(names[:1] if sources.by_example else names)
         return cls(sources, filtering, filtering.select(things), names)
