@@ -18,7 +18,7 @@ from lookdown.core.filters import (
     The,
     Within,
     all_of,
-)  # fmt: skip
+)
 from lookdown.core.queries import (
     Arithmetic,
     Breakdown,
@@ -35,7 +35,7 @@ from lookdown.core.queries import (
     Measure,
     Untellable,
     Which,
-)  # fmt: skip
+)
 from lookdown.core.units import Amount
 from lookdown.language.nouns import plural
 from lookdown.language.reading import read
@@ -183,6 +183,7 @@ def test_every_wording_of_build_is_read(kind, wording, name):
         ("Are there neither cars nor buses?", And((Not(Exists(CAR)), Not(Exists(BUS))))),
         ("Is the area not free of cars?", Exists(CAR)),
         ("at least a dozen cars?", Compare(Count(CAR), ">=", Amount(12))),
+        ("more water areas than buses?", Compare(Count(Class("water area")), ">", Count(BUS))),
         ("Are both buses red?", Every(BUS, RED)),
         ("Is this not a harbour?", Not(Judge("Is this a harbour?", of_scene=True))),
         ("How many more cars than buses?", Arithmetic("minus", Count(CAR), Count(BUS))),

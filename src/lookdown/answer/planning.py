@@ -27,10 +27,11 @@ from lookdown.core.queries import (
     is_yes_or_no,
     things_in,
     walk,
-)  # fmt: skip
+)
 from lookdown.language.choices import YES_NO
 from lookdown.language.reading import Part, Reading, read
 from lookdown.language.writing import write
+from lookdown.perceive.tile_runner import Viewing
 
 
 @dataclass
@@ -133,21 +134,19 @@ class Planner:
             by_region[ask.region].append(ask)
         sources.wanted.clear()
         for region, asks in by_region.items():
-            viewing = (
-                replace(sources.viewing, region=sources.viewing.picture.clip(region))
-                if region
-                else sources.viewing
-            )
-            if (model := sources.models.model) is None:
-                verdicts = [Verdict("", 0.0, "none", error="only a general model could answer this")] * len(
-                    asks
-                )
-            elif partner := sources.models.partner:
-                policy = sources.models.policy(model, partner, viewing.progress)
-                verdicts = collaborate(model, partner, policy, viewing, asks)
-            else:
-                verdicts = ask_model(model, viewing, asks)
-            sources.answered |= {ask: _with_value(one) for ask, one in zip(asks, verdicts, strict=True)}
+            viewing = sources.viewing
+            if region:
+                viewing = replace(viewing, region=viewing.picture.clip(region))
+            verdicts = map(_with_value, self._from_models(viewing, asks))
+            sources.answered |= dict(zip(asks, verdicts, strict=True))
+
+    def _from_models(self, viewing: Viewing, asks: list[Ask]) -> list[Verdict]:
+        models = self.sources.models
+        if (model := models.model) is None:
+            return [Verdict("", 0.0, "none", error="only a general model could answer this")] * len(asks)
+        if partner := models.partner:
+            return collaborate(model, partner, models.policy(model, partner, viewing.progress), viewing, asks)
+        return ask_model(model, viewing, asks)
 
 
 def _with_value(verdict: Verdict) -> Verdict:

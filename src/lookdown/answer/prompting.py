@@ -15,7 +15,13 @@ from lookdown.core.filters import Class
 from lookdown.core.notation import read_boxes
 from lookdown.core.prompts import Prompt, Reply
 from lookdown.core.queries import Choose, Count, Describe, Exists, Judge, Query
-from lookdown.language.choices import YES_NO, choices_in, one_question_each, yes_or_no_prompt
+from lookdown.language.choices import (
+    YES_NO,
+    asks_for_the_scene,
+    choices_in,
+    one_question_each,
+    yes_or_no_prompt,
+)
 from lookdown.language.reading import read
 from lookdown.language.replies import stated_number
 from lookdown.language.writing import things_in_words
@@ -175,7 +181,9 @@ def _has_a_level(query: Query) -> bool:
     """Levels are known for whether a kind of thing is there, and for the kind of scene."""
     if isinstance(query, Exists):
         return isinstance(query.of, Class)
-    return isinstance(query, Describe) or (isinstance(query, Judge | Choose) and query.of_scene)
+    if isinstance(query, Describe):  # with choices that the caller gave
+        return asks_for_the_scene(query.text)
+    return isinstance(query, Judge | Choose) and query.of_scene
 
 
 def _with_places(overall: Verdict, query: Exists, region: Box, chances: dict[Box, float]) -> Verdict:

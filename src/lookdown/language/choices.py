@@ -31,6 +31,11 @@ _AFTERTHOUGHT = re.compile(r" (?:here|now|today)$")
 _PICTURE = r"(?:image|picture|photo(?:graph)?|scene|view|frame|area|region|(?:ortho)?mosaic|tile|shot|map)"
 _IN_THE_PICTURE = re.compile(rf" ?\b(?:in|on|of|within|from) (?:the|this|that) (?:\w+ )?{_PICTURE}\b,?")
 _POLITE = re.compile(r"^(?:(?:please|(?:can|could|would|will) you(?! (?:see|spot|find any)\b)),? )+")
+_KIND_OF_SCENE = re.compile(
+    r"(?:what|which) (?:kind|type|sort) of (?:scene|place|area|land|image|picture)"
+    r"|what is (?:this|it|shown)\W*(?:$|[?:])"
+    r"|(?:classify|assign|pick the class of) (?:the|this) (?:scene|image|picture)|.* describes the scene"
+)
 FORMAT_REQUEST = re.compile(
     r"(?<=[?.])\s+(?:please )?(?:answer|reply|respond)\b.*", re.IGNORECASE | re.DOTALL
 )
@@ -46,6 +51,10 @@ def _plain(question: str) -> str:
 def yes_or_no_prompt(question: str) -> Prompt:
     # The instruction goes first, where the questions of an image share it.
     return Prompt(f"Answer yes or no. {question}", YES_NO)
+
+
+def asks_for_the_scene(question: str) -> bool:
+    return bool(_KIND_OF_SCENE.match(_plain(question)))
 
 
 def listed_choices(question: str) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from lookdown.core.filters import Near, Unread, kinds_in
 from lookdown.core.queries import Choose, Describe, Measure, Query, Untellable, walk
 from lookdown.core.questions import IDENTIFIER_PATTERN
 from lookdown.language.categories import EVERYDAY
-from lookdown.language.choices import FORMAT_REQUEST, listed_choices
+from lookdown.language.choices import FORMAT_REQUEST, asks_for_the_scene, listed_choices
 from lookdown.language.grammar import quantity_rules, thing_rules
 from lookdown.language.grammar.clause import Clause
 from lookdown.language.grammar.file_rules import about_the_file
@@ -89,7 +89,7 @@ def read(text: str, labels: tuple[str, ...] = (), after: str = "") -> Reading:
     if _WANTS_A_LIST.search(text) and re.search(r"[:,].*,|from:", text):
         return Reading((Part(Describe(text), text),))
     if choices := listed_choices(text):
-        return Reading((Part(Choose(text, choices, of_scene=True), text),))
+        return Reading((Part(Choose(text, choices, asks_for_the_scene(text)), text),))
     phrase, corrected, is_english = lex(_as_a_plain_question(text), labels)
     if not is_english:
         return Reading((Part(Untellable("language"), text),))

@@ -24,7 +24,7 @@ from lookdown.core.filters import (
     all_of,
     conjuncts,
     kinds_in,
-)  # fmt: skip
+)
 from lookdown.core.notation import write_exact_boxes
 from lookdown.core.queries import (
     Arithmetic,
@@ -45,7 +45,7 @@ from lookdown.core.queries import (
     Untellable,
     Which,
     walk,
-)  # fmt: skip
+)
 from lookdown.core.units import Amount
 from lookdown.language.categories import COVER
 from lookdown.language.nouns import plural, with_article

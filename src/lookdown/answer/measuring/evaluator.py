@@ -27,7 +27,7 @@ from lookdown.core.queries import (
     Query,
     Untellable,
     Which,
-)  # fmt: skip
+)
 from lookdown.core.units import SIZES, Amount
 from lookdown.language.numbers import in_unit
 from lookdown.language.writing import things_in_words

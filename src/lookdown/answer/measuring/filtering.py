@@ -29,7 +29,7 @@ from lookdown.core.filters import (
     The,
     Trait,
     Within,
-)  # fmt: skip
+)
 from lookdown.core.layers import Layer, Rows
 from lookdown.core.queries import walk
 from lookdown.core.units import Amount

@@ -27,7 +27,7 @@ from lookdown.core.filters import (
     all_of,
     conjuncts,
     kinds_in,
-)  # fmt: skip
+)
 from lookdown.core.queries import Every, Exists, walk
 from lookdown.core.units import Amount
 from lookdown.language.nouns import plural
@@ -160,6 +160,5 @@ def _region_of(sources: Sources, place: str | Box) -> tuple[Box, tuple[str, ...]
         turned /= abs(turned).max()
         steps, askew = turned.round(), bool(abs(turned - turned.round()).max() > 0.15)
         askew |= bool(np.count_nonzero(steps) != np.count_nonzero(DIRECTIONS[place]))
-    return region.part(part_towards(*steps.tolist())), (
-        f"The picture is turned, so only roughly its {place} was looked at.",
-    ) * askew
+    doubt = f"The picture is turned, so only roughly its {place} was looked at."
+    return region.part(part_towards(*steps.tolist())), (doubt,) * askew

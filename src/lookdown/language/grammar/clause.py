@@ -94,7 +94,7 @@ class Clause:
     def quantities(self, first: Phrase, second: Phrase, *, unit: str | None = None) -> tuple[Query, Query]:
         """Their numbers, or their sizes if the question speaks of any."""
         both = self.phrase.joined("dimension [of be]* [bound amount] | dimension (?=between)", _pause)
-        of_ground = both.has("[cover share]") or not COVER.isdisjoint(both.values("noun"))
+        of_ground = both.has("[cover share]") or any(map(_is_cover, (first, second)))
         if dimension := both.value("dimension", "area" if of_ground else None):
             return self.measure(first, dimension, unit), self.measure(second, dimension, unit)
         one, other = self.pair(first, second)
@@ -107,6 +107,11 @@ class Clause:
         adds_up = dimension == "area" and not (isinstance(things, The | Extreme) or self.phrase.has("each"))
         summary = "mean" if "mean" in summaries else "total" if summaries or adds_up else ""
         return Measure(dimension, things, for_area(unit) if dimension == "area" else unit, summary)
+
+
+def _is_cover(phrase: Phrase) -> bool:
+    """'Water', but not 'water areas'."""
+    return not phrase.has("count | noun noun") and phrase.value("noun") in COVER
 
 
 def _pause(_: Phrase) -> tuple[str, None]:

@@ -15,7 +15,7 @@ from lookdown.core.queries import (
     Query,
     Untellable,
     Which,
-)  # fmt: skip
+)
 from lookdown.core.units import Amount, is_area
 from lookdown.language.categories import COVER, EVERYDAY
 from lookdown.language.grammar.clause import MEASURING, Clause, bounded

@@ -20,7 +20,7 @@ from lookdown.core.filters import (
     conjuncts,
     kinds_in,
     negated,
-)  # fmt: skip
+)
 from lookdown.core.queries import (
     Breakdown,
     Choose,
@@ -35,7 +35,7 @@ from lookdown.core.queries import (
     Untellable,
     Which,
     walk,
-)  # fmt: skip
+)
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import YES_NO, choices_in
 from lookdown.language.grammar.clause import Clause, bounded

@@ -27,7 +27,7 @@ from lookdown.core.filters import (
     conjuncts,
     kinds_in,
     negated,
-)  # fmt: skip
+)
 from lookdown.core.queries import Query
 from lookdown.core.units import SIZES, Amount, is_area
 from lookdown.language.categories import COVER, EVERYDAY
