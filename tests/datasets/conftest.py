@@ -71,6 +71,14 @@ class Folder:
         found = [question for split in splits for question in load_questions(dataset, split).questions]
         return [question for question in found if task in (None, question.task)]
 
+    def said(self, **options):
+        """All that the summary reports."""
+        log = self.read(**options).log
+        return "\n".join(map(str, [*log.notes, *log.skipped, *log.missing_images]))
+
+    def splits(self, **options):
+        return {Path(one.image).name: one.split for one in self.read(**options).annotations}
+
     def counts(self, **options):
         return {(Path(q.image).name, q.category): q.answer for q in self.questions("count", **options)}
 

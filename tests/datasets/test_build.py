@@ -33,23 +33,17 @@ def lookdown(*arguments, **environment):
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
 
 
-def splits_of(folder, **options):
-    return {
-        Path(annotation.image).name: annotation.split for annotation in folder.read(**options).annotations
-    }
-
-
 def test_made_splits_keep_sequences_whole_and_follow_the_seed(flights):
-    splits = splits_of(flights)
+    splits = flights.splits()
     assert Counter(splits.values()) == {"train": 24, "val": 3, "test": 3}
     assert len({(name.partition("_")[0], split) for name, split in splits.items()}) == 10
-    assert splits != splits_of(flights, seed=1)
+    assert splits != flights.splits(seed=1)
 
 
 def test_split_lists_are_kept(flights):
     flights.text("ImageSets/Main/trainval.txt", "flight0_000\nflight0_001\n")
     flights.text("ImageSets/Main/val.txt", ".\\images\\flight0_001.jpg\r\n")
-    splits = splits_of(flights)
+    splits = flights.splits()
     assert (splits["flight0_000.jpg"], splits["flight0_001.jpg"]) == ("train", "val")
 
 
@@ -57,8 +51,8 @@ def test_a_training_copy_of_a_test_image_is_reported_and_left_out(folder):
     folder.coco("train.json", {"a.jpg": [CAR], "b.jpg": [CAR]})
     folder.coco("test.json", {"c.jpg": [CAR]})
     shutil.copy(folder.root / "images/c.jpg", folder.root / "images/a.jpg")
-    assert splits_of(folder) == {"b.jpg": "train", "c.jpg": "test"}
-    assert len(splits_of(folder, keep_duplicates=True)) == 3
+    assert folder.splits() == {"b.jpg": "train", "c.jpg": "test"}
+    assert len(folder.splits(keep_duplicates=True)) == 3
     assert (
         "images/a.jpg" in build(folder.root, folder.output).report.read_text().partition('id="left-out"')[2]
     )

@@ -67,6 +67,47 @@ SOURCES = {
         "<name>car</name><bndbox><xmin>1</xmin><ymin>2</ymin><xmax>30</xmax><ymax>40</ymax></bndbox>"
         "</object></annotation>"
     },
+    "labelme": {
+        "1.json": {
+            "imagePath": "1.jpg",
+            "imageWidth": 200,
+            "imageHeight": 100,
+            "flags": {"wet": True},
+            "shapes": [{"label": "car", "points": [[1, 2], [30, 40]], "shape_type": "circle", "group_id": 1}],
+        }
+    },
+    "label-studio": {
+        "a.json": [
+            {
+                "data": {"image": "1.jpg"},
+                "annotations": [
+                    {
+                        "result": [
+                            {
+                                "id": "a",
+                                "original_width": 200,
+                                "original_height": 100,
+                                "value": {
+                                    "x": 9,
+                                    "y": 9,
+                                    "width": 9,
+                                    "height": 9,
+                                    "rotation": 5,
+                                    "rectanglelabels": ["car"],
+                                },
+                            }
+                        ]
+                    }
+                ],
+            }
+        ]
+    },
+    "cvat": {
+        "a.xml": '<annotations><image name="1.jpg" width="200" height="100">'
+        '<box label="car" xtl="1" ytl="2" xbr="30" ybr="40" rotation="5"/>'
+        '<polygon label="bus" points="50,1;60,1;60,9"/></image></annotations>'
+    },
+    "box-csv": {"a.csv": "filename,width,height,class,xmin,ymin,xmax,ymax\n1.jpg,200,100,car,1,2,30,40\n"},
     "yolo": {"1.txt": "0 0.5 0.5 0.2 0.2\n", "data.yaml": "train: M01\nnames: {0: car}\n"},
     "dota": {"1.txt": "gsd:0.2\n20 10 60 10 60 30 20 30 car 0\n"},
     "visdrone": {"1.txt": "20,10,40,20,1,4,0,0\n100,10,40,20,0,0,0,0\n"},

@@ -185,6 +185,7 @@ def test_broken_question_records_are_named_by_line(folder):
 @pytest.mark.parametrize(("prefix", "count"), [("LR", "between 10 and 100"), ("USGS", "57")])
 def test_rsvqa_bins_counts_only_at_low_resolution(folder, prefix, count):
     folder.image("Data/7.tif")
+    folder.image("Data/7.png")
     questions = [
         {"id": n, "img_id": 7, "type": kind, "question": "?", "answers_ids": [n], "active": True}
         for n, kind in ((4, "count"), (5, "area"))
@@ -198,6 +199,7 @@ def test_rsvqa_bins_counts_only_at_low_resolution(folder, prefix, count):
         (5, "between 0m2 and 10m2"),
     ]
     assert folder.read().annotations[0].split == "val"
+    assert (list(folder.splits()), folder.read().log.unlabelled_images) == (["7.tif"], [])
 
 
 def test_vrsbench_boxes_are_hundredths(folder):

@@ -25,6 +25,10 @@ labels = st.tuples(
 """Class, left, top, width and height."""
 
 
+def apart(label):
+    return label[1] // 8
+
+
 def edges(written):
     return [(name, x, y, x + width, y + height) for name, x, y, width, height in written]
 
@@ -32,7 +36,7 @@ def edges(written):
 @pytest.mark.parametrize("kind", ["mot", "uavdt", "au-air"])
 @few
 @given(
-    frames=st.lists(st.lists(labels, min_size=1, max_size=3), min_size=1, max_size=3),
+    frames=st.lists(st.lists(labels, min_size=1, max_size=3, unique_by=apart), min_size=1, max_size=3),
     style=st.sampled_from("de"),
 )
 def test_boxes_through_a_video(new_folder, kind, frames, style):
@@ -67,7 +71,11 @@ PLACES = {  # a corner, and about 10 cm in the system's unit
 
 
 @few
-@given(st.lists(labels, min_size=1, max_size=4), st.sampled_from(list(PLACES)), st.floats(-180, 180))
+@given(
+    st.lists(labels, min_size=1, max_size=4, unique_by=apart),
+    st.sampled_from(list(PLACES)),
+    st.floats(-180, 180),
+)
 def test_exported_geojson_gives_the_same_pixels_in_any_system_and_at_any_angle(
     new_folder, written, crs, angle
 ):

@@ -1,9 +1,14 @@
+import json
+
 import numpy as np
 import pytest
+from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+import lookdown
 from lookdown.core.boxes import Box, Detection
+from lookdown.datasets.load import load_questions
 from lookdown.evaluate.metrics.detection import ImageBoxes, Ranking, ap50, match
 
 LABELS = ["bus", "car", "van"]
@@ -86,3 +91,18 @@ def test_a_weight_counts_an_image_that_often():
     poor = match([square(50), square(0)], [0.9, 0.2], [square(0), square(20)])
     weighted = Ranking([good, poor, good]).average_precision(np.array([1.0, 2.0, 0.0]))
     assert weighted == pytest.approx(Ranking([good, poor, poor]).average_precision())
+
+
+@pytest.mark.parametrize("built", [False, True])
+@pytest.mark.parametrize(("lefts", "f1"), [([10], 100), ([10, 60, 61], 100), ([60], 0), ([10, 120], 200 / 3)])
+def test_a_difficult_object_is_neither_hit_nor_miss(tmp_path, built, lefts, f1):
+    (data := tmp_path / "test").mkdir()
+    Image.new("RGB", (200, 100)).save(data / "a.png")
+    rows = [f"{x} 10 {x + 30} 10 {x + 30} 40 {x} 40 ship {hard}\n" for x, hard in ((10, 0), (60, 1))]
+    (data / "a.txt").write_text("".join(rows))
+    data = lookdown.build(data, tmp_path / "built") if built else data
+    answer = "".join(f"{{<{x}><10><{x + 30}><40>}}" for x in lefts)
+    replies = [{"question_id": q.question_id, "answer": answer} for q in load_questions(data).questions]
+    (tmp_path / "replies.jsonl").write_text("\n".join(map(json.dumps, replies)))
+    scores = lookdown.eval(data, tmp_path / "run", predictions=tmp_path / "replies.jsonl")
+    assert scores["by_task"]["detection"]["f1"] == pytest.approx(f1, abs=0.01)

@@ -111,6 +111,8 @@ def _show(dataset: "Dataset", duplicates_kept: bool) -> None:
     _say_some("image with no labels", log.unlabelled_images)
     copies = [f"{image} ({split}) is {other} ({its})" for image, split, other, its in log.duplicates]
     _say_some("duplicate, kept" if duplicates_kept else "duplicate, left out", copies)
+    alike = [f"{image} ({split}) looks like {other} ({its})" for image, split, other, its in log.near_copies]
+    _say_some("near copy, kept", alike)
     for source, formats in dataset.formats.items():
         print(f"{source}: read as {', '.join(formats)}")
     print(f"{'':5} {'images':>9} {'questions':>11}")
@@ -119,7 +121,8 @@ def _show(dataset: "Dataset", duplicates_kept: bool) -> None:
     print(f"Objects: {dataset.objects:,}. Tasks: {len(dataset.tasks)}.")
     print(
         f"Skipped records: {len(log.skipped):,}. Labels with no image: {len(log.missing_images):,}. "
-        f"Images with no labels: {len(log.unlabelled_images):,}. Duplicates across splits: {len(copies):,}."
+        f"Images with no labels: {len(log.unlabelled_images):,}. Duplicates across splits: {len(copies):,}. "
+        f"Near copies across splits: {len(alike):,}."
     )
     print(f"Report: {dataset.report}")
 

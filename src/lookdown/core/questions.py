@@ -44,6 +44,8 @@ class Question(msgspec.Struct, gc=False):
     box_scale: str = ""
     """Of the boxes inside `question` and `answer`; empty if undeclared. All other boxes are pixels."""
     model_generated: bool = False
+    difficult_text: str | msgspec.UnsetType = msgspec.field(default=msgspec.UNSET, name="difficult_boxes")
+    """Written only in a dataset that has such objects, so that the others keep their fingerprints."""
 
     @property
     def plain(self) -> str:
@@ -70,6 +72,11 @@ class Question(msgspec.Struct, gc=False):
     def boxes(self) -> list[Box]:
         """The true boxes of a detection or grounding question."""
         return read_boxes(self.boxes_text)
+
+    @property
+    def difficult(self) -> list[Box]:
+        """Those of `boxes` that are neither a hit when found nor a miss when not."""
+        return read_boxes(self.difficult_text or "")
 
     @property
     def ignored(self) -> list[Box]:

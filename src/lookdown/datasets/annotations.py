@@ -1,5 +1,8 @@
 """What every reader produces: all that one source knows about one image."""
 
+from math import isclose
+from typing import NamedTuple
+
 from msgspec import Struct, field
 
 from lookdown.core.boxes import Box
@@ -18,7 +21,7 @@ class Object(Struct, gc=False):
     x2: float
     y2: float
     difficult: bool = False
-    """It counts, but is too hard to make out to be asked about by itself."""
+    """It counts, but is too hard to make out to be asked about by itself, or to be missed by a detector."""
 
     @property
     def box(self) -> Box:
@@ -36,6 +39,18 @@ class Expression(Struct, gc=False):
     objects: list[Object]
 
 
+class LabelSet(NamedTuple):
+    """A label file, or a folder of them, that was made with one list of classes in mind."""
+
+    format: str
+    name: str
+    """Its path."""
+    classes: frozenset[str] | None = None
+    """Those that it declares, besides those that it uses. None if its format declares none."""
+    partial: bool = False
+    """Another set may rightly mark more objects of its classes, as a second GIS layer may."""
+
+
 class Annotation(Struct, gc=False):
     image: str
     """An absolute path."""
@@ -48,7 +63,10 @@ class Annotation(Struct, gc=False):
 
     objects: list[Object] = field(default_factory=list)
     exhaustive: bool = False
-    """`objects` holds every object of the source's classes, so it can be counted."""
+    """`objects` holds every object of the source's classes but the `unsought`, so it can be counted."""
+    label_set: LabelSet | None = None
+    unsought: tuple[str, ...] = ()
+    """The source's classes that nobody looked for in this image."""
     ignored: list[Box] = field(default_factory=list)
     """Regions that may hold unlabelled objects of any class."""
     crowds: list[Object] = field(default_factory=list)
@@ -70,3 +88,23 @@ class Annotation(Struct, gc=False):
     """For sources that give only low, medium or high."""
     weather: str = ""
     lighting: str = ""
+
+    def labelled_by(self, label_set: LabelSet) -> None:
+        self.exhaustive, self.label_set = True, label_set
+
+    def resize(self, width: int, height: int) -> bool:
+        """Scales its boxes to that size; False, with nothing changed, if that is another shape."""
+        if self.width and (self.width, self.height) != (width, height):
+            across, down = width / self.width, height / self.height
+            if not isclose(across, down, rel_tol=0.01):
+                return False
+
+            def scaled(box: Box) -> Box:
+                return Box(box.x1 * across, box.y1 * down, box.x2 * across, box.y2 * down)
+
+            described = [found for expression in self.expressions for found in expression.objects]
+            for found in (*self.objects, *self.crowds, *described):
+                found.x1, found.y1, found.x2, found.y2 = scaled(found.box)
+            self.ignored = list(map(scaled, self.ignored))
+        self.width, self.height = width, height
+        return True

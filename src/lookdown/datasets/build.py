@@ -22,6 +22,7 @@ from lookdown.datasets.manifest import EXPORTS, REPORT, REVIEW, SKIPPED, Manifes
 from lookdown.datasets.options import Options, require_known
 from lookdown.datasets.readers.classes import read_categories
 from lookdown.datasets.report import render_report
+from lookdown.datasets.splits import find_near_copies
 from lookdown.datasets.statistics import Statistics
 from lookdown.datasets.tasks.batch import Writer
 
@@ -102,6 +103,7 @@ def build(
         require_known("export", name, EXPORTS)
     with drafting(folder, lambda: files.files_to_replace(folder, exports, paths, overwrite)) as draft:
         collection = collect(paths, options, progress)
+        collection.log.near_copies = find_near_copies(collection.annotations, collection.likeness)
         statistics = _write_questions(collection, options, draft, folder, exports, writer, progress)
         if not statistics.questions:
             cause = f" ({collection.log.skipped[0]})" if collection.log.skipped else " of the tasks asked for"

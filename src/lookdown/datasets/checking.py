@@ -1,9 +1,7 @@
 """Checks each annotation against its image's header. No pixel is decoded."""
 
-from math import isclose
 from pathlib import Path
 
-from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress
 from lookdown.datasets.annotations import Annotation
@@ -35,25 +33,14 @@ def check_images(
 
 
 def _fit(source: Source, annotation: Annotation, width: int, height: int) -> bool:
-    if annotation.width and (annotation.width, annotation.height) != (width, height):
-        across, down = width / annotation.width, height / annotation.height
-        if not isclose(across, down, rel_tol=0.01):
-            sizes = (
-                f"{width} x {height} upright, but its labels are for {annotation.width} x {annotation.height}"
-            )
-            source.skip(annotation.image, "", f"it is {sizes}")
-            return False
+    labelled = annotation.width, annotation.height
+    if not annotation.resize(width, height):
+        sizes = f"{width} x {height} upright, but its labels are for {labelled[0]} x {labelled[1]}"
+        source.skip(annotation.image, "", f"it is {sizes}")
+        return False
+    if labelled not in ((0, 0), (width, height)):
         source.note("some images were resized after labelling, so their boxes were scaled to match")
-        described = [found for expression in annotation.expressions for found in expression.objects]
-        for found in (*annotation.objects, *annotation.crowds, *described):
-            found.x1, found.y1, found.x2, found.y2 = _scaled(found.box, across, down)
-        annotation.ignored = [_scaled(box, across, down) for box in annotation.ignored]
-    annotation.width, annotation.height = width, height
     return True
-
-
-def _scaled(box: Box, across: float, down: float) -> Box:
-    return Box(box.x1 * across, box.y1 * down, box.x2 * across, box.y2 * down)
 
 
 def _recorded_altitude(source: Source, image: str) -> float | None:

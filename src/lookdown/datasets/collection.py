@@ -1,7 +1,8 @@
 """Several sources read, checked and split: everything that comes before the questions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.core.progress import Progress, quiet
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.checking import check_images
+from lookdown.datasets.likeness import Likeness
 from lookdown.datasets.log import Log
 from lookdown.datasets.options import Options, require_known
 from lookdown.datasets.readers.conditions import NamePattern
@@ -27,16 +29,23 @@ class Collection:
     formats: dict[str, list[str]]
     """Of each source, by its name."""
     log: Log
+    likeness: Likeness = field(default_factory=Likeness)
 
 
 @without_garbage_collection()
-def collect(paths: Sequence[Path], options: Options, progress: Progress = quiet) -> Collection:
+def collect(
+    paths: Sequence[Path],
+    options: Options,
+    progress: Progress = quiet,
+    built: Mapping[str, str] | None = None,
+) -> Collection:
+    """`built` gives the splits that images have in a dataset that was made from these sources."""
     if options.format:
         name = FORMAT_ALIASES.get(options.format.lower(), options.format.lower())
         require_known("format", name, FORMATS)
         options = replace(options, format=name)
     pattern = NamePattern(options.name_pattern) if options.name_pattern else None
-    collection = Collection([], {}, Log())
+    collection = Collection([], {}, Log(), Likeness(progress))
     for source in _sources(paths, options, collection.log):
         progress(f"Reading {source.name}", 0, 1)
         annotations, collection.formats[source.name] = read_source(source)
@@ -51,8 +60,20 @@ def collect(paths: Sequence[Path], options: Options, progress: Progress = quiet)
         raise LookdownError(
             f"the name pattern {options.name_pattern!r} fits no image; one is called {example}"
         )
-    collection.annotations = assign_splits(collection.annotations, options, collection.log)
+    if built:
+        _restore_splits(collection.annotations, built)
+    collection.annotations = assign_splits(
+        collection.annotations, options, collection.log, collection.likeness
+    )
     return collection
+
+
+def _restore_splits(annotations: list[Annotation], built: Mapping[str, str]) -> None:
+    """Labels of one image in two splits stay as they are: they are duplicates, and settled as such."""
+    uses = Counter(annotation.image for annotation in annotations)
+    for annotation in annotations:
+        if annotation.image in built and (uses[annotation.image] == 1 or not annotation.split):
+            annotation.split = built[annotation.image]
 
 
 def _sources(paths: Sequence[Path], options: Options, log: Log) -> list[Source]:

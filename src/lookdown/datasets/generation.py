@@ -35,6 +35,10 @@ def generate(
     first_free = _first_free_id(collection.annotations)
     ids = count(first_free or 0)
     base = folder.resolve()
+    has_difficult = any(
+        any(found.difficult for found in one.objects) or any(q.difficult_text for q in one.questions)
+        for one in collection.annotations
+    )
 
     @lru_cache(maxsize=4096)
     def relative(image_folder: str) -> str:
@@ -61,6 +65,8 @@ def generate(
                 questions += [question for of_task in made for question in of_task]
                 image_folder, _, name = annotation.image.rpartition("/")
                 _stamp(questions, annotation, relative(image_folder) + name, options, ids)
+                for question in questions if has_difficult else ():
+                    question.difficult_text = question.difficult_text or ""
                 yield annotation, questions
         if writer and split == "train":
             added = sum(by_model for pool in wordings.values() for _, by_model in pool)

@@ -86,15 +86,33 @@ def has_split(data: Data, split: str) -> bool:
 def load_annotations(data: Data, split: str | None = None) -> list[Annotation]:
     """A built dataset's come from its sources, split as they were then."""
     path = _existing(data)
-    sources, options = [path], Options()
+    sources, options, built = [path], Options(), None
     if path.is_dir() and (manifest := read_manifest(path)):
         manifest = manifest.with_paths(lambda relative: str(path / relative))
         sources, options = as_paths(manifest.sources), manifest.options
+        built = _splits_of_images(path.resolve())
     return [
         annotation
-        for annotation in collect(sources, options).annotations
+        for annotation in collect(sources, options, built=built).annotations
         if split in (None, annotation.split)
     ]
+
+
+class _About(msgspec.Struct, gc=False):
+    image: str
+
+
+def _splits_of_images(folder: Path) -> dict[str, str]:
+    """From the questions themselves, since the sources and the rules that divide them can change."""
+    splits, decode = dict[str, str](), msgspec.json.Decoder(_About).decode
+    for split, file in _split_files(folder).items():
+        try:
+            with file.open("rb") as lines:
+                names = {decode(line).image for line in lines if line.strip()}
+        except (msgspec.DecodeError, UnicodeDecodeError):  # edited since
+            names = {question.image for _, question in _as_written(file)}
+        splits |= {Path(os.path.normpath(folder / name)).as_posix(): split for name in names}
+    return splits
 
 
 def _existing(data: Data) -> Path:

@@ -30,6 +30,8 @@ class Log:
     """Labels with no image."""
     unlabelled_images: list[str] = field(default_factory=list)
     duplicates: list[Duplicate] = field(default_factory=list)
+    near_copies: list[Duplicate] = field(default_factory=list)
+    """Held-out images that look like one of an earlier split. They are kept."""
     notes: list[str] = field(default_factory=list)
 
     def note(self, message: str) -> None:

@@ -7,7 +7,7 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.notation import BoxScale
 
 SPLIT_UNITS = ("auto", "image", "sequence")
-LEGEND_SUFFIXES = (".json", ".yaml", ".yml", ".txt", ".csv", ".names")
+LEGEND_SUFFIXES = (".json", ".yaml", ".yml", ".txt", ".csv", ".names", ".labels")
 
 
 class Options(Struct, frozen=True, kw_only=True):

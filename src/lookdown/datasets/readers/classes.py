@@ -3,9 +3,11 @@
 import csv
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from itertools import chain
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from itertools import chain, takewhile
+from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,9 @@ from PIL import ImageColor
 from lookdown.core.errors import LookdownError, first_line
 from lookdown.core.files import MAX_TYPED_BYTES, read_text
 from lookdown.datasets.options import LEGEND_SUFFIXES
-from lookdown.datasets.readers.paths import folder_of, stem_of
+from lookdown.datasets.readers.paths import folder_of, starts_with_measure, stem_of, without_splits
 from lookdown.datasets.readers.rows import is_number
-from lookdown.datasets.readers.source import Broken, Source, class_name
+from lookdown.datasets.readers.source import Broken, Source, class_name, class_names
 
 Colour = tuple[int, int, int]
 Legend = dict[int | Colour, str]
@@ -66,7 +68,7 @@ def legend_files(source: Source) -> list[str]:
         return _LEGEND_STEMS.index(stem) if stem in _LEGEND_STEMS else len(_LEGEND_STEMS)
 
     names = [f"/{stem}{suffix}" for stem in _LEGEND_STEMS for suffix in LEGEND_SUFFIXES]
-    endings = (".names", "/labels.txt", *names)
+    endings = (".names", ".labels", "/labels.txt", *names)
     return sorted((file for file in source.nearby if file[-20:].lower().endswith(endings)), key=rank)
 
 
@@ -80,23 +82,58 @@ def given_legend(source: Source) -> Legend:
     return dict(enumerate(name.strip() for name in given.split(",")))
 
 
-def chosen_legend(source: Source, own: Callable[[], Legend]) -> Legend:
-    """`--classes` overrides a lone source's own names. Among several sources it only fills gaps."""
-    return given_legend(source) or own() if source.alone else own() or given_legend(source)
+class Legends:
+    """Finds the names that go with each of one format's label files."""
 
+    def __init__(self, source: Source, labels: Iterable[str], configs: Collection[str] = ()) -> None:
+        self._source, self._read = source, cache(read_legend)
+        self._configs = configs
+        self._files = list(dict.fromkeys([*configs, *legend_files(source)]))
+        folders = {folder_of(file) for file in labels}
+        self._reach = {file: max(self._shared(file, one) for one in folders) for file in self._files}
 
-def legend_for(source: Source, folder: str, files: list[str]) -> Legend:
-    return chosen_legend(source, lambda: _nearest_legend(source, folder, files))
+    def of(self, label_file: str, own_configs: Collection[str] = ()) -> Legend:
+        """`--classes` overrides a lone source's own names. Among several sources it only fills gaps."""
+        given, own = partial(given_legend, self._source), partial(self._nearest, label_file, own_configs)
+        return given() or own() if self._source.alone else own() or given()
 
+    def _shared(self, file: str, folder: str) -> int:
+        own, other = (
+            without_splits(path.removeprefix(self._source.root)) for path in (folder_of(file), folder)
+        )
+        return len(list(takewhile(bool, map(eq, own, other))))
 
-def _nearest_legend(source: Source, folder: str, files: list[str]) -> Legend:
-    """The legend that lies closest above or beside `folder`."""
-    usable = [file for file in files if f"{folder}/".startswith(f"{folder_of(file)}/")] or files
-    if not usable:
-        return {}
-    nearest = max(usable, key=lambda file: len(folder_of(file)))
-    source.accounted_for.add(nearest)
-    return read_legend(Path(nearest))
+    def _nearest(self, label_file: str, own_configs: Collection[str]) -> Legend:
+        """Never one that lies closer to other labels, as day1/data.yaml does for day2/labels."""
+        folder = folder_of(label_file)
+
+        def closeness(file: str) -> tuple[int, bool, int]:
+            above = label_file.startswith(f"{folder_of(file)}/")
+            return self._shared(file, folder), file in own_configs, len(folder_of(file)) * above
+
+        usable = [
+            file
+            for file in self._files
+            if file in own_configs or any(closeness(file)[1:]) or closeness(file)[0] == self._reach[file]
+        ]
+        if not usable:
+            return {}
+        nearest, *others = sorted(usable, key=closeness, reverse=True)
+        legend = self._read(Path(nearest))
+        for other in others:
+            as_close = closeness(other)[::2] == closeness(nearest)[::2]
+            if other in own_configs or (as_close and not (own_configs and other in self._configs)):
+                self._compare(nearest, other)
+        return legend
+
+    def _compare(self, used: str, other: str) -> None:
+        with suppress(LookdownError):  # a fault in a file that is not used is beside the point
+            first, second = self._read(Path(used)), self._read(Path(other))
+            if any(
+                class_names([first[code]]) != class_names([second[code]]) for code in first.keys() & second
+            ):
+                used, other = self._source.shown(used), self._source.shown(other)
+                self._source.note(f"{used} and {other} name the classes differently; the first is used")
 
 
 def read_legend(path: Path) -> Legend:
@@ -152,7 +189,7 @@ def _code(value: Any) -> int | Colour:
 def _legend_from_lines(lines: list[str]) -> Legend:
     """A table with a header; or a name a line, alone or with its number, `#rrggbb` or red, green and blue."""
     lines = [line.strip() for line in lines if line.strip(" \t,;") and not line.startswith("# ")]
-    if all(re.match(r"\d+ ", line) for line in lines):
+    if _are_numbered(lines):
         lines = [line.replace(" ", ",", 1) for line in lines]
     rows = [
         [cell.strip() for cell in row] for row in csv.reader(re.sub(r"[;:\t|]", ",", line) for line in lines)
@@ -169,10 +206,25 @@ def _legend_from_lines(lines: list[str]) -> Legend:
         if not (name := " ".join(cell for cell in row if cell and cell not in codes + colours)):
             legend[position] = lines[position]
             continue
-        legend[_code(codes[0]) if len(codes) in (1, 4) else position] = name
+        _define(legend, _code(codes[0]) if len(codes) in (1, 4) else position, name)
         if colours or len(codes) >= 3:
             legend[_code(colours[0] if colours else codes[-3:])] = name
     return legend
+
+
+def _define(legend: Legend, code: int | Colour, name: str) -> None:
+    if legend.setdefault(code, name) != name:
+        raise ValueError(f"{code} stands for both {legend[code]} and {name}")
+
+
+def _are_numbered(lines: list[str]) -> bool:
+    """Whether each starts with its id, as "0 car" does and "20 ft container" does not."""
+    found = [re.fullmatch(r"(\d{1,9}) +(.+)", line) for line in lines]
+    ids, names = [int(one[1]) for one in found if one], {one[2] for one in found if one}
+    if len(ids) < len(lines) or 0 in ids:
+        return len(ids) == len(lines)
+    in_order = ids == sorted(ids) and (1 in ids or len(ids) > 2)
+    return in_order and len(names) == len(ids) and not any(map(starts_with_measure, lines))
 
 
 def _with_colour(record: dict[Any, Any]) -> dict[Any, Any]:

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lookdown.datasets.annotations import Annotation
-from lookdown.datasets.readers.paths import folder_of, holds_any_images, name_of
-from lookdown.datasets.readers.source import Source
-from lookdown.language.nouns import words_in
+from lookdown.datasets.readers.paths import folder_of, holds_any_images, name_of, starts_with_measure
+from lookdown.datasets.readers.source import Source, scene_name
 
 
 def find(source: Source, forced: bool) -> list[str]:
@@ -16,9 +15,8 @@ def find(source: Source, forced: bool) -> list[str]:
     for folder, images in source.pictures.by_folder.items():
         name = name_of(folder)
         if folder.startswith(f"{source.root}/") and images[0] in source.own_pictures:
-            siblings[folder_of(folder)].append(
-                (folder, not holds_any_images(name) and not re.search(r"\d", name))
-            )
+            numbered = re.search(r"\d", name) and not starts_with_measure(name)
+            siblings[folder_of(folder)].append((folder, not holds_any_images(name) and not numbered))
     groups = [
         group for group in siblings.values() if forced or sum(plain for _, plain in group) > len(group) / 2
     ]
@@ -28,7 +26,7 @@ def find(source: Source, forced: bool) -> list[str]:
 
 def read(source: Source, folders: list[str]) -> Iterator[Annotation]:
     for folder in folders:
-        label = " ".join(words_in(name_of(folder)))
+        label = scene_name(name_of(folder))
         split = source.split_of(folder_of(folder))
         for image in source.pictures.by_folder[folder]:
             yield Annotation(image, split=split, scene=label)

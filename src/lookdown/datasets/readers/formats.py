@@ -9,22 +9,22 @@ from itertools import islice
 import msgspec
 
 from lookdown.datasets.annotations import Annotation
-from lookdown.datasets.readers import (
+from lookdown.datasets.readers import folders, masks, plaintext, questions, rsvqa
+from lookdown.datasets.readers.classes import legend_files
+from lookdown.datasets.readers.objects import (
     auair,
     coco,
+    cvat,
     dota,
-    folders,
-    geojson,
-    masks,
-    plaintext,
-    questions,
-    rsvqa,
+    label_studio,
+    labelme,
+    table,
     tracks,
+    vectors,
     visdrone,
     voc,
     yolo,
 )
-from lookdown.datasets.readers.classes import legend_files
 from lookdown.datasets.readers.paths import folder_of, stem_of, suffix_of
 from lookdown.datasets.readers.rows import Row, is_heading, rows_of
 from lookdown.datasets.readers.source import Broken, Source
@@ -67,7 +67,11 @@ _TEXT, _JSON, _LINES, _TABLE = (".txt",), (".json",), (".jsonl", ".ndjson"), (".
 
 _ANY = "--format names one"
 _EXPECTED = {
-    **dict.fromkeys(_TABLE, "a table needs a header and rows with image, question and answer"),
+    **dict.fromkeys(
+        _TABLE,
+        "a table needs a header and rows with image, question and answer, "
+        "or with image, class, xmin, ymin, xmax and ymax",
+    ),
     **dict.fromkeys(_LINES, "each line must be a JSON object with image, question and answer"),
 }
 
@@ -79,7 +83,12 @@ FORMATS = {
         Format("refdrone", "expressions", coco.read, _JSON, partial(coco.recognises, "expressions")),
         Format("coco-captions", "captions", coco.read, _JSON, partial(coco.recognises, "captions")),
         Format("au-air", "objects", auair.read, _JSON, auair.recognises),
-        Format("geojson", "objects", geojson.read, (".geojson", ".json"), geojson.recognises),
+        Format("geojson", "objects", vectors.read, (".geojson", ".json"), vectors.is_geojson),
+        Format("shapefile", "objects", vectors.read, (".shp",), lambda source, file: True),
+        Format("geopackage", "objects", vectors.read, (".gpkg",), lambda source, file: True),
+        Format("labelme", "objects", labelme.read, _JSON, labelme.recognises, file_per_image=True),
+        Format("label-studio", "objects", label_studio.read, _JSON, label_studio.recognises),
+        Format("cvat", "objects", cvat.read, (".xml",), cvat.recognises),
         Format("voc", "objects", voc.read, (".xml",), voc.recognises, file_per_image=True),
         _labels("dota", dota.read, dota.recognises),
         _labels("yolo", yolo.read, yolo.recognises),
@@ -90,11 +99,12 @@ FORMATS = {
         Format("uav123", "objects", tracks.read_uav123, _TEXT, _by_rows(tracks.is_uav123)),
         Format("rsvqa", "questions", rsvqa.read, _JSON, rsvqa.recognises),
         _records("jsonl", "questions", _LINES + _JSON),
-        _records("csv", "questions", _TABLE),
+        _records("csv", "questions", _TABLE + _TEXT),
+        Format("box-csv", "objects", table.read, _TABLE + _TEXT, table.recognises),
         _records("floodnet", "questions", _JSON),
         _records("vrsbench", "questions", _JSON),
         _records("llava", "questions", _JSON + _LINES),
-        _records("captions", "captions", _LINES + _JSON + _TABLE),
+        _records("captions", "captions", _LINES + _JSON + _TABLE + _TEXT),
         Format("rsivqa", "questions", plaintext.read_rsivqa, _TEXT, plaintext.is_rsivqa),
         Format("masks", "areas", masks.read),
         Format("folders", "scenes", folders.read),
@@ -137,7 +147,7 @@ def _recognise_group(
     per_image = [entry for entry in formats if entry.file_per_image]
     paired = [file for file in files if source.pictures.has_stem(stem_of(file))] if per_image else []
     votes = Counter(islice(filter(None, (_first(source, file, per_image) for file in paired)), _SAMPLE))
-    chosen = votes.most_common(1)[0][0] if votes else _by_folder_name(paired, per_image)
+    chosen = votes.most_common(1)[0][0] if votes else _by_folder_name(source, paired, formats)
     if chosen:
         found[chosen] += paired
     for file in sorted(set(files).difference(paired if chosen else ())):
@@ -147,11 +157,13 @@ def _recognise_group(
         report = file not in legends and (suffix_of(file) not in ("", ".txt", ".xml") or file in paired[:1])
         if name := _first(source, file, ordered, report):
             found[name].append(file)
+        elif file not in legends:
+            source.unread.append(file)
 
 
-def _by_folder_name(paired: list[str], formats: list[Format]) -> str | None:
+def _by_folder_name(source: Source, paired: list[str], formats: list[Format]) -> str | None:
     """For label files that are all empty or all damaged, so that they are still read and reported."""
-    if not paired:
+    if not paired or _first(source, paired[0], formats):
         return None
     usual = {"labels": "yolo", "labeltxt": "dota", "annotations": "visdrone"}
     names = [usual[part] for part in reversed(paired[0].lower().split("/")[-3:-1]) if part in usual]

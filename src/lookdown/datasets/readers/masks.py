@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 
 from lookdown.core.errors import first_line
-from lookdown.datasets.annotations import ANY_CLASS, Annotation
+from lookdown.datasets.annotations import ANY_CLASS, Annotation, LabelSet
 from lookdown.datasets.readers import classes
 from lookdown.datasets.readers.classes import Legend
 from lookdown.datasets.readers.listing import image_stem_of_mask
 from lookdown.datasets.readers.paths import folder_of, stem_of
-from lookdown.datasets.readers.source import Broken, Source, class_name
+from lookdown.datasets.readers.source import Broken, Source, class_name, class_names
 from lookdown.imagery.opening import PILLOW_FORMATS
 
 _FLOODNET: tuple[str, ...] = ("background", "flooded building", "dry building", "flooded road", "dry road")
@@ -28,10 +28,10 @@ _MOST_UNNAMED = 0.05
 
 
 def read(source: Source, files: list[str]) -> Iterator[Annotation]:
-    legends = classes.legend_files(source)
+    legends = classes.Legends(source, files)
     for folder, group in groupby(files, folder_of):
         masks = list(group)
-        legend = classes.legend_for(source, folder, legends)
+        legend = legends.of(masks[0])
         if not legend and stem_of(masks[0]).endswith("_lab"):
             source.note("the masks are named like FloodNet's, so they get its classes; see --classes")
             legend = dict(enumerate(_FLOODNET))
@@ -39,11 +39,13 @@ def read(source: Source, files: list[str]) -> Iterator[Annotation]:
             source.accounted_for.update(masks)
             source.skip(folder, "", "nothing names the masks' classes; add a palette.json or pass --classes")
             continue
+        label_set = LabelSet("masks", folder, class_names(legend.values()))
         for mask in masks:
             if annotation := source.annotate_beside(mask, image_stem_of_mask(mask)):
                 source.accounted_for.add(annotation.image)
                 with source.reading(mask):
                     _measure(annotation, mask, legend)
+                    annotation.label_set = label_set
                     yield annotation
 
 

@@ -11,6 +11,11 @@ _SPLIT_WORDS = {
 _PLAIN_WORDS = frozenset(
     {"image", "images", "img", "imgs", "jpegimages", "data", "photos", "pictures", "frames", "rgb", "dcim"}
 )
+_MEASURE = re.compile(
+    r"[\d.]+[-_ ]*(ft|foot|feet|m|met(re|er)|cm|inch|t|ton(ne)?|k[vw]|stor(e?y|ie)|floor|lane|way|door"
+    r"|seat(er)?|wheel(er|ed)?|axle|engine|bay|bed(room)?|x[-_ ]*\d+)s?[-_ ]*(?![a-z0-9])",
+    re.IGNORECASE,
+)
 
 
 def folder_of(path: str) -> str:
@@ -33,6 +38,16 @@ def suffix_of(path: str) -> str:
 
 def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", name.lower())
+
+
+def starts_with_measure(name: str) -> bool:
+    """Such as "20 ft container" or "2-storey house", whose number is part of the name."""
+    return bool(_MEASURE.match(name))
+
+
+def without_splits(path: str) -> list[str]:
+    """The parts of a path that say more than train, val or test."""
+    return [part for part in path.split("/") if not split_of_root(part)]
 
 
 @lru_cache(maxsize=4096)

@@ -10,7 +10,7 @@ from lookdown.core.questions import IDENTIFIER_PATTERN, Question
 from lookdown.datasets.annotations import Annotation
 from lookdown.datasets.readers.conditions import set_conditions
 from lookdown.datasets.readers.paths import name_of, split_in, suffix_of
-from lookdown.datasets.readers.records import Record, entries_of
+from lookdown.datasets.readers.records import TABLE_SUFFIXES, Record, entries_of
 from lookdown.datasets.readers.source import Broken, Source, is_whole_number
 from lookdown.datasets.tasks import TASKS
 
@@ -37,7 +37,7 @@ def kind_of(source: Source, file: str) -> str:
         return "llava"
     if "question" not in keys:
         return "captions" if "captions" in keys else ""
-    if suffix_of(file) in (".csv", ".tsv"):
+    if suffix_of(file) in TABLE_SUFFIXES:
         return "csv"
     if suffix_of(file) == ".json" and "answer" in keys:
         if _is_vrsbench(source, file):
@@ -157,6 +157,8 @@ def _add_details(question: Question, record: Record) -> None:
     for key in ("region", "boxes", "ignored"):
         if value := record.get(key):
             setattr(question, f"{key}_text", _pixel_boxes(value, key))
+    if value := record.get("difficult_boxes"):
+        question.difficult_text = _pixel_boxes(value, "difficult_boxes")
 
 
 def _identifier(value: Any) -> int | str:

@@ -1,13 +1,19 @@
 """Reads one source into one annotation for each image and split."""
 
-from collections.abc import Iterable
+import re
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
 
 from lookdown.core.errors import LookdownError
-from lookdown.datasets.annotations import Annotation
+from lookdown.datasets.annotations import SPLITS, Annotation, LabelSet
 from lookdown.datasets.readers.formats import FORMATS, recognise
+from lookdown.datasets.readers.merging import labels_in, merge, same_boxes
 from lookdown.datasets.readers.paths import folder_of, name_of, split_in, split_of_root, stem_of, words_of
 from lookdown.datasets.readers.source import Broken, Source
+
+_GEOMETRY = re.compile(r"bbox|\bbox|points|polygon|coordinates|regions|shapes|x_?min|geometry", re.IGNORECASE)
 
 
 @dataclass
@@ -17,12 +23,14 @@ class _Reading:
     reported: tuple[slice, slice]
     """What it added to the log's skipped records and missing images."""
 
-    def fullness(self) -> tuple[int, int]:
-        labels = sum(len(a.objects) + len(a.questions) + len(a.captions) for a in self.annotations)
-        return len({annotation.image for annotation in self.annotations}), labels
+    def images(self) -> int:
+        return len({annotation.image for annotation in self.annotations})
 
-    def image_names(self) -> set[str]:
-        return {name_of(annotation.image) for annotation in self.annotations}
+    def fullness(self) -> tuple[int, int, int]:
+        """Empty images come last, since a format may only assume that they are."""
+        labels = [len(a.objects) + len(a.questions) + len(a.captions) for a in self.annotations]
+        labelled = {one.image for one, number in zip(self.annotations, labels, strict=True) if number}
+        return len(labelled), sum(labels), self.images()
 
 
 def read_source(source: Source) -> tuple[list[Annotation], list[str]]:
@@ -30,20 +38,47 @@ def read_source(source: Source) -> tuple[list[Annotation], list[str]]:
     log = source.log
     before = len(log.skipped), len(log.missing_images)
     found = recognise(source)
-    # Beside boxes, masks or tracks, folders stand for videos or sites and not for classes.
-    if not source.options.format and any(FORMATS[name].holds in ("objects", "areas") for name in found):
-        found.pop("folders", None)
+    if not source.options.format and "folders" in found:
+        # Beside boxes, masks or tracks, folders stand for videos or sites and not for classes.
+        if any(FORMATS[name].holds in ("objects", "areas") for name in found):
+            del found["folders"]
+        elif len(found) == 1:
+            _refuse_unread_labels(source)
     readings = _without_rivals(source, [_read(source, name, files) for name, files in found.items()])
     source.forget_outlines()
     annotations = [annotation for reading in readings for annotation in reading.annotations]
+    _report_undecodable(source)
     if not annotations:
         raise _nothing_read(source, *before)
     _settle_splits(source, annotations)
-    merged = _merge(source, annotations)
+    merged = merge(source, annotations)
     if not source.is_file:
         unlabelled = source.own_pictures - source.accounted_for - {annotation.image for annotation in merged}
         log.unlabelled_images += map(source.shown, sorted(unlabelled))
     return merged, [reading.format for reading in readings if reading.annotations]
+
+
+def _refuse_unread_labels(source: Source) -> None:
+    """Labels of objects that were not understood must not give way to the names of the folders."""
+    for file in source.unread:
+        try:
+            fault = (
+                "it seems to mark objects, in no known format" if _GEOMETRY.search(source.start(file)) else ""
+            )
+        except Broken as error:
+            fault = (
+                str(error) if "." in name_of(file) and not name_of(file).lower().startswith("readme") else ""
+            )
+        if fault:
+            raise LookdownError(f"{file}: {fault}; if the folders are the classes, pass --format folders")
+
+
+def _report_undecodable(source: Source) -> None:
+    """Text files abound, so they are not reported for their format. But nobody can tell what these hold."""
+    for file in source.unread:
+        if file.lower().endswith(".txt") and file not in source.accounted_for:
+            with source.reading(file):
+                source.start(file)
 
 
 def _read(source: Source, name: str, files: list[str]) -> _Reading:
@@ -54,26 +89,46 @@ def _read(source: Source, name: str, files: list[str]) -> _Reading:
 
 
 def _without_rivals(source: Source, readings: list[_Reading]) -> list[_Reading]:
-    """Of two formats with the same kind of label for the same images, only the fuller."""
-    if len(readings) < 2:
-        return readings
-    kept: list[_Reading] = []
-    for reading in sorted(readings, key=_Reading.fullness, reverse=True):
-        rivals = (other for other in kept if FORMATS[other.format].holds == FORMATS[reading.format].holds)
-        fuller = next((other for other in rivals if other.image_names() & reading.image_names()), None)
-        if fuller is None:
-            kept.append(reading)
+    """Of two formats with the same labels for the same images, only the fuller."""
+    ranked = sorted(readings, key=_Reading.fullness, reverse=True) if len(readings) > 1 else []
+    had_labels = [reading for reading in readings if reading.annotations]
+    for fuller, reading in combinations(ranked, 2):
+        if FORMATS[fuller.format].holds != FORMATS[reading.format].holds:
             continue
-        source.note(
-            f"found both {fuller.format} ({fuller.fullness()[0]:,} images) and {reading.format} "
-            f"({reading.fullness()[0]:,} images); using the fuller, {fuller.format}. "
-            f"--format {reading.format} reads the other"
-        )
-        source.accounted_for.update(annotation.image for annotation in reading.annotations)
-    for reading in reversed(readings):  # faults in a format that is not used are beside the point
-        if not any(reading is other for other in kept):
+        if repeated := _repeated_sets(reading, fuller):
+            source.note(
+                f"found both {fuller.format} ({fuller.images():,} images) and {reading.format} "
+                f"({reading.images():,} images); using the fuller, {fuller.format}. "
+                f"--format {reading.format} reads the other"
+            )
+            source.accounted_for.update(annotation.image for annotation in reading.annotations)
+            reading.annotations = [one for one in reading.annotations if one.label_set not in repeated]
+    for reading in reversed(had_labels):
+        if not reading.annotations:  # faults in a format that is not used are beside the point
             del source.log.skipped[reading.reported[0]], source.log.missing_images[reading.reported[1]]
-    return [reading for reading in readings if any(reading is other for other in kept)]
+    return readings
+
+
+def _repeated_sets(reading: _Reading, fuller: _Reading) -> set[LabelSet | None]:
+    """Those that share an image with `fuller`, unless all their classes and boxes are other ones."""
+
+    def identity(annotation: Annotation) -> tuple[str, int]:  # each format may come with its own copies
+        return name_of(annotation.image), Path(annotation.image).stat().st_size
+
+    theirs = defaultdict(list)
+    for annotation in fuller.annotations:
+        theirs[identity(annotation)].append(annotation)
+    their_labels = set().union(*map(labels_in, fuller.annotations))
+    sharing, marked, alike = set(), set(), set()
+    for annotation in reading.annotations:
+        others = theirs.get(identity(annotation), [])
+        boxes = annotation.objects + [found for other in others for found in other.objects]
+        own = set(map(id, annotation.objects))
+        same_box = any((id(one) in own) != (id(other) in own) for _, one, other in same_boxes(boxes))
+        sharing |= {annotation.label_set} if others else set()
+        marked |= {annotation.label_set} if annotation.objects else set()
+        alike |= {annotation.label_set} if same_box or labels_in(annotation) & their_labels else set()
+    return sharing - (marked - alike)
 
 
 def _nothing_read(source: Source, skipped: int, missing: int) -> LookdownError:
@@ -90,8 +145,8 @@ def _nothing_read(source: Source, skipped: int, missing: int) -> LookdownError:
 
 
 def _settle_splits(source: Source, annotations: list[Annotation]) -> None:
-    """A list such as train.txt decides, then the label file's path, the image's, and the source's name."""
-    listed = _split_lists(source)
+    """data.yaml decides, then a list such as train.txt, then the paths of label file, image and source."""
+    listed = _split_lists(source) | source.listed_splits
     whole = split_of_root(name_of(source.root))
     for annotation in annotations:
         folder = folder_of(annotation.image)
@@ -115,54 +170,16 @@ def _split_lists(source: Source) -> dict[str, str]:
         for file in source.nearby
         if file[-4:].lower() == ".txt"
         and not source.pictures.has_stem(stem_of(file))
-        and len(words_of(stem_of(file))) == 1
+        and len(set(words_of(stem_of(file))) - {"autosplit", "list"}) == 1
         and split_in(stem_of(file))
     ]
-    listed = {}
+    listed: dict[str, str] = {}
     # Later splits win, since trainval.txt also names the validation images.
-    for file in sorted(lists, key=lambda file: ("train", "val", "test").index(split_in(stem_of(file)))):
-        try:
-            lines = source.text(file).splitlines()
-        except Broken as error:
-            raise LookdownError(f"{file}: {error}") from None
-        for line in filter(str.strip, lines):
-            if len(images := source.pictures.named(line, file)) == 1:
-                listed[images[0]] = split_in(stem_of(file))
-    return listed
-
-
-def _merge(source: Source, annotations: Iterable[Annotation]) -> list[Annotation]:
-    merged: dict[tuple[str, str], Annotation] = {}
-    split_of: dict[str, str] = {}
-    # Labels without a split come last, and join those of the same image that have one.
-    for annotation in sorted(annotations, key=lambda annotation: not annotation.split):
-        annotation.split = annotation.split or split_of.get(annotation.image, "")
-        split_of[annotation.image] = annotation.split
-        first = merged.setdefault((annotation.image, annotation.split), annotation)
-        if first is not annotation:
-            _absorb(source, first, annotation)
-    return [merged[key] for key in sorted(merged)]
-
-
-def _absorb(source: Source, first: Annotation, second: Annotation) -> None:
-    if first.exhaustive and second.exhaustive and first.objects != second.objects:
-        source.skip(first.image, "", "two files label its objects differently; the fuller is used")
-    if (second.exhaustive, len(second.objects)) > (first.exhaustive, len(first.objects)):
-        for name in ("objects", "exhaustive", "ignored", "crowds", "uncounted", "width", "height"):
-            setattr(first, name, getattr(second, name))
-    first.captions += second.captions
-    first.expressions += second.expressions
-    first.questions += second.questions
-    for name in (
-        "width",
-        "height",
-        "sequence",
-        "areas",
-        "scene",
-        "altitude",
-        "altitude_band",
-        "weather",
-        "lighting",
-    ):
-        if not getattr(first, name) and getattr(second, name) is not None:
-            setattr(first, name, getattr(second, name))
+    for file in sorted(lists, key=lambda file: SPLITS.index(split_in(stem_of(file)))):
+        for image in source.images_listed(file):
+            earlier, listed[image] = listed.get(image, file), file
+            if split_in(stem_of(earlier)) != split_in(stem_of(file)) and "trainval" not in name_of(earlier):
+                source.note(
+                    f"{source.shown(earlier)} and {source.shown(file)} share images; the second decides"
+                )
+    return {image: split_in(stem_of(file)) for image, file in listed.items()}

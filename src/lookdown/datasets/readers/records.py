@@ -9,12 +9,16 @@ from typing import Any
 
 import msgspec
 
+from lookdown.datasets.readers.listing import is_picture
 from lookdown.datasets.readers.paths import suffix_of
 from lookdown.datasets.readers.source import Broken, JsonOutline, Source, standard_json
 
 Record = dict[str, Any]
 Entry = tuple[str, Record | Broken]
 """Where in the file, and what is there."""
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+"""Spreadsheets save tab-separated text as .txt."""
 
 _ALIASES = {
     "image": ("image_id", "img", "file", "file_name", "filename", "image_path", "image_name", "image_file"),
@@ -23,6 +27,14 @@ _ALIASES = {
     "captions": ("caption", "sentences"),
 }
 _USUAL_NAME = {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
+
+
+class RaggedRow(Broken):
+    """It has too many cells, but its first ones may still say whose it is."""
+
+    def __init__(self, message: str, record: Record) -> None:
+        super().__init__(message)
+        self.record = record
 
 
 @lru_cache(maxsize=1024)
@@ -43,8 +55,8 @@ def _record(value: Any) -> Record | Broken:
 
 def entries_of(source: Source, file: str) -> Iterator[Entry]:
     suffix = suffix_of(file)
-    if suffix in (".csv", ".tsv"):
-        return _table(source.text(file))
+    if suffix in TABLE_SUFFIXES:
+        return table(source.text(file))
     if suffix == ".json":
         return _json(source.outline(file))
     return json_lines(source.text(file))
@@ -84,14 +96,19 @@ def _json(outline: JsonOutline) -> Iterator[Entry]:
         yield f"{prefix}[{key!r}]" if prefix else f"record {key!r}", _record(msgspec.json.decode(raw))
 
 
-def _table(text: str) -> Iterator[Entry]:
-    """The header is the first line that names an image column, under whichever separator shows it."""
+def table(text: str, usual_header: list[str] | None = None) -> Iterator[Entry]:
+    """The header is the first line that names an image column, under whichever separator shows it.
+
+    `usual_header` stands in where the rows start without one.
+    """
     lines = io.StringIO(text, newline="").readlines()
     for skipped, line in enumerate(lines[:50]):
         for separator in ",;\t|":
             header = next(csv.reader([line[:10000].strip("\r\n\0")], delimiter=separator), [])
             if len(header) > 1 and "image" in _key_names(tuple(header)):
                 return _table_rows(lines[skipped + 1 :], header, separator, skipped + 1)
+            if usual_header and len(header) == len(usual_header) and is_picture(header[0].strip()):
+                return _table_rows(lines[skipped:], usual_header, separator, skipped)
     return iter(())
 
 
@@ -103,14 +120,11 @@ def _table_rows(lines: list[str], header: list[str], separator: str, above: int)
         for row in reader:
             where, cells = f"line {above + start}", [cell.strip() for cell in row]
             start = reader.line_num + 1
+            record = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
             if any(cells[len(names) :]):
-                yield (
-                    where,
-                    Broken(
-                        f"{len(cells)} cells under {len(names)} columns; quote text that has a {separator}"
-                    ),
-                )
+                reason = f"{len(cells)} cells under {len(names)} columns; quote text that has a {separator}"
+                yield where, RaggedRow(reason, record)
             elif any(cells) and row != header:
-                yield where, {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+                yield where, record
     except csv.Error as error:
         yield f"line {above + start}", Broken(f"the rest of the table cannot be read: {error}")

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from lookdown.datasets.annotations import Annotation
+from lookdown.datasets.annotations import Annotation, LabelSet
+from lookdown.datasets.readers.paths import folder_of
 from lookdown.datasets.readers.source import Broken, Source
 
 Row = list[str]
@@ -64,6 +65,7 @@ def read_label_files(
     files: list[str],
     add_row: Callable[[Annotation, Row], None],
     label_of: Callable[[Row], str],
+    label_set: LabelSet,
 ) -> Iterator[Annotation]:
     """For the formats that have a file for each image and a line for each object."""
     for file in files:
@@ -73,7 +75,7 @@ def read_label_files(
             source.skip(file, "", str(error))
             continue
         if annotation := source.annotate_beside(file):
-            annotation.exhaustive = True
+            annotation.labelled_by(label_set._replace(name=folder_of(file)))
             for number, row in rows_of(text):
                 try:
                     add_row(annotation, row)

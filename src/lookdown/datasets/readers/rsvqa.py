@@ -86,7 +86,10 @@ def _annotate(source: Source, file: str, answers: dict[int, str]) -> Iterator[An
     annotations: dict[int | None, Annotation | None] = {}
     for where, row in rows:
         if row.img_id not in annotations:
-            image = source.image_named(str(row.img_id), file, where)
+            # The high-resolution download has each picture as a PNG too. The authors' code reads the TIFF.
+            copies = source.pictures.named(str(row.img_id), file)
+            source.accounted_for.update(copies)
+            image = source.image_named(f"{row.img_id}{'.tif' if len(copies) > 1 else ''}", file, where)
             annotations[row.img_id] = Annotation(image, split=source.split_of(file)) if image else None
         answer = answers.get(row.answers_ids[0], "") if row.answers_ids else ""
         if not answer or not row.question:

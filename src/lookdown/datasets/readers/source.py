@@ -1,12 +1,12 @@
 """One folder or file that the user named, with what every reader needs from it."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from math import isfinite
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -15,13 +15,14 @@ from lookdown.core.errors import LookdownError, first_line
 from lookdown.core.files import read_start, read_text
 from lookdown.datasets.annotations import ANY_CLASS, SPLITS, Annotation, Object
 from lookdown.datasets.drafting import require_finished
+from lookdown.datasets.likeness import are_twins
 from lookdown.datasets.log import Log, Skipped
 from lookdown.datasets.manifest import BUILT_FILES, read_manifest
 from lookdown.datasets.options import Options
 from lookdown.datasets.readers.listing import Pictures, is_picture, separate_masks, walk
 from lookdown.datasets.readers.paths import folder_of, is_only_for_images, split_in, stem_of
 from lookdown.imagery import picture_size
-from lookdown.language.nouns import canonical
+from lookdown.language.nouns import canonical, words_in
 
 _NOT_CLASSES = frozenset(
     {"dontcare", "ignore", "ignored", "ignoreregion", "ignoredregion", "void", "unlabeled", "unlabelled"}
@@ -31,6 +32,8 @@ _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 Content = TypeVar("Content")
 JsonOutline = dict[str, msgspec.Raw] | list[msgspec.Raw]
 """The top level of a JSON file, with everything below it still unparsed."""
+Side = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+"""An image's width or height, as a label file gives it."""
 
 
 class Broken(ValueError):
@@ -55,6 +58,18 @@ def class_name(written: str) -> str:
     if not name:
         raise Broken("the class has no name")
     return "" if name.replace(" ", "") in _NOT_CLASSES else name
+
+
+def class_names(written: Iterable[str]) -> frozenset[str]:
+    names = set()
+    for name in written:
+        with suppress(Broken):  # reported where an object has it
+            names.add(class_name(name))
+    return frozenset(names)
+
+
+def scene_name(written: str) -> str:
+    return " ".join(words_in(written))
 
 
 class Source:
@@ -99,6 +114,10 @@ class Source:
         """Files that were used, reported or passed over on purpose."""
         self.sizes: dict[str, tuple[int, int]] = {}
         """Of the images whose headers were read."""
+        self.listed_splits: dict[str, str] = {}
+        """Of the images that a configuration assigns, which no name overrides."""
+        self.unread: list[str] = []
+        """Files that may be labels, but are in no known format or cannot be read."""
         self._outlines: dict[str, JsonOutline] = {}
         self._missing: set[tuple[str, str]] = set()
 
@@ -128,11 +147,11 @@ class Source:
             self.skip(file, where, first_line(error))
 
     def text(self, file: str) -> str:
-        return read_or_broken(read_text, file)
+        return _plain_text(read_or_broken(read_text, file))
 
     def start(self, file: str) -> str:
         """Enough text to tell its format by."""
-        return read_or_broken(read_start, file, 4000)
+        return _plain_text(read_or_broken(read_start, file, 4000))
 
     def outline(self, file: str) -> JsonOutline:
         if file not in self._outlines:
@@ -142,6 +161,9 @@ class Source:
             except (msgspec.DecodeError, RecursionError):
                 self._outlines[file] = msgspec.json.decode(standard_json(text), type=JsonOutline)
         return self._outlines[file]
+
+    def forget_outline(self, file: str) -> None:
+        del self._outlines[file]
 
     def forget_outlines(self) -> None:
         self._outlines.clear()
@@ -156,9 +178,30 @@ class Source:
         stem = stem or stem_of(file)
         return self._only(self.pictures.beside(file, stem), stem, file, "")
 
+    def image_of(self, file: str, named: str) -> str | None:
+        """For one image's label file. Renaming leaves a stale name inside it, so its own name comes first."""
+        if not named.strip():
+            return self.image_beside(file)
+        beside = self.pictures.beside(file, stem_of(file))
+        chosen = len(beside) > 1 and set(self.pictures.named(named, file)) < set(beside)
+        by_name = chosen or not self.pictures.has_stem(stem_of(file))
+        return self.image_named(named, file) if by_name else self.image_beside(file)
+
+    def images_listed(self, file: str) -> list[str]:
+        """Those that a file such as val.txt names, one a line."""
+        try:
+            lines = [line.strip('" \t') for line in self.text(file).splitlines()]
+        except Broken as error:
+            raise LookdownError(f"{file}: {error}") from None
+        return [found[0] for line in lines if line and len(found := self.pictures.named(line, file)) == 1]
+
     def _only(self, found: list[str], name: str, file: str, where: str) -> str | None:
         if len(found) == 1:
             return found[0]
+        if len({folder_of(image) for image in found}) == 1 and are_twins(found):
+            self.accounted_for.update(found)
+            self.note("some images are there in two file types; the last by name is used, such as .tif")
+            return max(found)
         if (file, name) not in self._missing:
             self._missing.add((file, name))
             if found:
@@ -191,11 +234,36 @@ class Source:
     def annotate_beside(self, file: str, stem: str | None = None) -> Annotation | None:
         return self.annotate(self.image_beside(file, stem), self.split_of(folder_of(file)))
 
+    def sampled(self, frames: list[Content]) -> list[Content]:
+        if self.options.every > 1 and frames:
+            self.note(f"one video frame in {self.options.every} is used; --every changes that")
+        return frames[:: self.options.every]
+
+    def use_tags(self, tagged: Sequence[tuple[Annotation, list[str]]]) -> None:
+        """A lone tag is the image's class, unless objects were marked: then tags are remarks."""
+        if not any(tags for _, tags in tagged):
+            return
+        if any(annotation.objects for annotation, _ in tagged):
+            self.note("tags on whole images are not read beside shapes")
+            return
+        for annotation, tags in tagged:
+            annotation.exhaustive, annotation.label_set = False, None
+            if len(tags) == 1:
+                annotation.scene = tags[0]
+            else:
+                self.skip(annotation.image, "", f"it has {len(tags)} tags, where a class needs one")
+
     def lose(self, annotation: Annotation, label: str, file: str, where: str, error: Exception) -> None:
         """Report a broken object. How many of its class the image holds is then unknown."""
         self.skip(file, where, first_line(error))
         if not isinstance(error, NotInImage):
             annotation.uncounted += (label or ANY_CLASS,)
+
+
+def _plain_text(text: str) -> str:
+    if "\0" in text[:8]:  # UTF-16 without a byte-order mark decodes as UTF-8, with a zero between letters
+        raise Broken("not UTF-8 text; save it again as UTF-8")
+    return text
 
 
 class NotInImage(Broken):

@@ -84,10 +84,17 @@ class IndexedImage:
 
     def lists_all(self, name: str) -> bool:
         """Every `name` outside the ignored regions is in `by_name`."""
-        return self.annotation.exhaustive and not (
-            self.unknown
-            and any(label == ANY_CLASS or self.vocabulary.related(label, name) for label in self.unknown)
+        return (
+            self.annotation.exhaustive
+            and self.was_sought(name)
+            and not any(label == ANY_CLASS or self.vocabulary.related(label, name) for label in self.unknown)
         )
+
+    def was_sought(self, name: str) -> bool:
+        """Whoever looked for cars alone has not looked for vehicles."""
+        if not (unsought := self.annotation.unsought) or name in self.vocabulary.labels:
+            return name not in unsought
+        return not any(self.vocabulary.categories.is_a(label, name) for label in unsought)
 
     def lacks(self, name: str) -> bool:
         """There is certainly no `name` anywhere in the image."""

@@ -33,7 +33,8 @@ def classification(batch: Batch) -> Made:
 
 
 def detailed_classification(batch: Batch) -> Made:
-    def ask(present: list[str], offered: list[str]) -> list[Question]:
+    def ask(scene: IndexedImage, present: list[str], known: list[str]) -> list[Question]:
+        offered = [name for name in known if name in present or name not in scene.annotation.unsought]
         if not present or len(offered) < 2:
             return []
         words = {"choices": ", ".join(offered)}
@@ -45,9 +46,9 @@ def detailed_classification(batch: Batch) -> Made:
     for scene in batch.scenes:
         annotation = scene.annotation
         if annotation.areas:
-            yield ask(list(annotation.areas), batch.vocabulary.covers)
+            yield ask(scene, list(annotation.areas), batch.vocabulary.covers)
         elif annotation.exhaustive and not annotation.ignored and not scene.unknown:
-            yield ask([label for label in labels if label in scene.by_name], labels)
+            yield ask(scene, [label for label in labels if label in scene.by_name], labels)
         else:
             yield []
 
@@ -151,7 +152,7 @@ def _yes_or_no_candidates(batch: Batch) -> Candidates:
         for name in batch.vocabulary.covers:
             if areas.get(name, 0) >= _VISIBLE:
                 candidates["cover", name][0].append(position)
-            elif not any(batch.vocabulary.related(name, other) for other in areas):
+            elif scene.was_sought(name) and not any(batch.vocabulary.related(name, o) for o in areas):
                 candidates["cover", name][1].append(position)
         for first, second in combinations(
             sorted(batch.random.sample(apart, min(len(apart), _MOST_COMPARISONS))), 2

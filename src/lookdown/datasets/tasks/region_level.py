@@ -182,4 +182,6 @@ def detection(batch: Batch) -> Made:
                 answer, exact = _boxes(batch, scene, scene.by_name.get(name, []))
                 made.append(about_class(batch, scene, "detection", name, answer))
                 made[-1].boxes_text = exact
+                if difficult := [found.box for found in scene.by_name.get(name, []) if found.difficult]:
+                    made[-1].difficult_text = write_exact_boxes(sorted(difficult))
         yield made

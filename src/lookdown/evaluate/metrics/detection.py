@@ -23,26 +23,36 @@ class Matches:
 
 
 def match(
-    found: Sequence[Box], scores: Sequence[float], truths: Sequence[Box], ignored: Sequence[Box] = ()
+    found: Sequence[Box],
+    scores: Sequence[float],
+    truths: Sequence[Box],
+    ignored: Sequence[Box] = (),
+    difficult: Sequence[Box] = (),
 ) -> Matches:
     """Give each box, best score first, the free truth that it overlaps most.
 
-    A box that finds none, and lies at least half inside an ignored region, is neither hit nor miss.
+    A box that finds none, and lies at least half inside an ignored region, is neither hit nor miss. Nor,
+    as in VOC and DOTA, is one whose best match is a `difficult` object; those are not among `truths`.
     """
     ranked = np.asarray(scores, dtype=np.float64)
     order = np.argsort(-ranked, kind="stable")
     boxes = corners(found)[order]
     free = corners(truths)[::-1]  # reversed, since COCO gives a tie to the later truth
     hits = np.zeros(len(boxes), dtype=np.bool_)
+    excused = np.zeros(len(boxes), dtype=np.bool_)
     taken = np.zeros(len(free), dtype=np.bool_)
     for start in range(0, len(boxes), 256):  # in blocks, so that a mosaic's boxes fit in memory
         overlaps = ious(boxes[start : start + 256], free)
+        if difficult:
+            best_difficult = ious(boxes[start : start + 256], corners(difficult)).max(axis=1)
+            excused[start : start + 256] = best_difficult >= overlaps.max(axis=1, initial=MIN_IOU)
+            overlaps[excused[start : start + 256]] = 0
         for row in np.flatnonzero((overlaps >= MIN_IOU).any(axis=1)):
             candidates = np.where(taken, 0, overlaps[row])
             best = candidates.argmax()
             if candidates[best] >= MIN_IOU:
                 hits[start + row] = taken[best] = True
-    kept = hits | ~in_ignored(boxes, ignored)
+    kept = hits | ~(excused | in_ignored(boxes, ignored))
     return Matches(ranked[order][kept], hits[kept], len(truths))
 
 

@@ -84,7 +84,9 @@ def mark_grounding(replies: Replies) -> Marks:
 
 
 def _matched(found: list[FoundBox], question: Question) -> Matches:
-    return match([one.box for one in found], list(map(_score, found)), true_boxes(question), question.ignored)
+    true, marked = true_boxes(question), set(question.difficult)
+    truths, difficult = [box for box in true if box not in marked], [box for box in true if box in marked]
+    return match([one.box for one in found], list(map(_score, found)), truths, question.ignored, difficult)
 
 
 def _average_precision(matches: list[Matches], images: Indices, ranked: bool) -> Statistic:

@@ -89,7 +89,7 @@ def _held_out(records: Sequence[Record]) -> list[Record]:
 
 def _groupings(pictures: list[Annotation]) -> Iterable[Sequence[Hashable]]:
     """From coarse to fine, for when the coarser groups cannot be spared."""
-    yield units(pictures, "auto")[1]
+    yield units(pictures)
     yield [(re.sub(r"\d+\.\w+$", "", one.image), one.sequence, one.width, one.height) for one in pictures]
     yield [number * _STRETCHES // len(pictures) for number in range(len(pictures))]
     yield range(len(pictures))
@@ -124,8 +124,8 @@ def fingerprint(records: Iterable[Record]) -> str:
     for one in records:
         if one.image not in sizes:
             sizes[one.image] = Path(one.image).stat().st_size
-        place = {"image": f"{Path(one.image).name}:{sizes[one.image]}", "source": ""}
+        place: dict[str, object] = {"image": f"{Path(one.image).name}:{sizes[one.image]}", "source": ""}
         if isinstance(one, Annotation):
-            place["sequence"] = ""
+            place |= {"sequence": "", "label_set": msgspec.UNSET, "unsought": one.unsought or msgspec.UNSET}
         digest.update(msgspec.json.encode(msgspec.structs.replace(one, **place)))
     return digest.hexdigest()[:16]

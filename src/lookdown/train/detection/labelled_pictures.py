@@ -114,7 +114,8 @@ class PictureLabeller:
         objects = [one for one in objects_of(annotation) if one.label in self._numbers]
         crowds = [one for one in annotation.crowds if one.label in self._numbers]
         # A source that marks only cars says nothing about where people are not.
-        covered = set(self._labels_of.get(annotation.source, self.labels)) - set(annotation.uncounted)
+        covered = set(self._labels_of.get(annotation.source, self.labels))
+        covered -= {*annotation.uncounted, *annotation.unsought}
         trusted = annotation.exhaustive and ANY_CLASS not in annotation.uncounted
         return Marks(
             corners([self._box(one) for one in objects]),

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Raw, Struct
 
-from lookdown.datasets.annotations import Annotation
+from lookdown.datasets.annotations import Annotation, LabelSet
 from lookdown.datasets.readers.classes import numbered_class
-from lookdown.datasets.readers.source import Broken, Source, add_box
+from lookdown.datasets.readers.source import Broken, Source, add_box, class_names
 
 
 class _File(Struct):
@@ -54,7 +54,7 @@ def _annotate(
     if annotation := source.annotate(
         source.image_named(frame.image_name, file, where), source.split_of(file)
     ):
-        annotation.exhaustive = True
+        annotation.labelled_by(LabelSet("au-air", file, class_names(names.values())))
         annotation.altitude = frame.altitude / 1000 if frame.altitude and frame.altitude > 0 else None
         annotation.sequence = "_".join(frame.image_name.split("_")[:2]) if "_x" in frame.image_name else ""
         for position, raw in enumerate(frame.bbox):

@@ -1,25 +1,36 @@
 """COCO boxes and captions, HIT-UAV's variant, and MDETR-style referring expressions such as RefDrone's."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 
-from lookdown.datasets.annotations import Annotation, Expression, Object
+from lookdown.core.boxes import Box
+from lookdown.datasets.annotations import Annotation, Expression, LabelSet, Object
 from lookdown.datasets.readers.conditions import set_conditions
-from lookdown.datasets.readers.source import Broken, Source, add_box, class_name, clipped, is_whole_number
+from lookdown.datasets.readers.objects.shapes import is_true, turned
+from lookdown.datasets.readers.rows import numbers
+from lookdown.datasets.readers.source import (
+    Broken,
+    Side,
+    Source,
+    add_box,
+    class_name,
+    class_names,
+    clipped,
+    is_whole_number,
+)
 
 Id = int | float | str
-_Side = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
 class _Image(Struct, gc=False):
     id: Id
     file_name: str = ""
     filename: str = ""
-    width: _Side | None = None
-    height: _Side | None = None
+    width: Side | None = None
+    height: Side | None = None
     caption: str = ""
     split: str | None = None
     video_id: Id | None = None
@@ -35,6 +46,7 @@ class _Label(Struct, gc=False):
     segmentation: Raw = Raw()
     iscrowd: bool | None = False
     ignore: bool | None = False
+    attributes: Any = None
     empty: bool = False
     caption: str = ""
 
@@ -86,8 +98,11 @@ def _read_file(source: Source, file: str) -> Iterator[Annotation]:
         categories = msgspec.json.decode(outline.get("categories", b"[]"), type=list[_Category])
     except msgspec.DecodeError as error:
         raise Broken(f"categories: {error}") from None
-    names = _under_both_spellings({category.id: category.name for category in categories})
+    names = _names(source, file, categories)
     images = _images(source, file, outline["images"], kind)
+    label_set = LabelSet("coco", file, class_names(names.values()))
+    for found in filter(None, images.values()) if kind == "boxes" else ():
+        found.labelled_by(label_set)
     by_id = _under_both_spellings(images)
     key = _labels_key(outline)
     for position, raw in enumerate(msgspec.json.decode(outline[key], type=list[Raw])):
@@ -111,6 +126,16 @@ def _read_file(source: Source, file: str) -> Iterator[Annotation]:
     return (found for found in images.values() if found and not (found.expressions and found.uncounted))
 
 
+def _names(source: Source, file: str, categories: list[_Category]) -> dict[Any, str]:
+    names: dict[Id, str] = {}
+    for category in categories:
+        first = names.setdefault(str(category.id), category.name)
+        if first and class_names([first]) != class_names([category.name]):
+            source.skip(file, "categories", f"the id {category.id} is both {first} and {category.name}")
+            names[str(category.id)] = ""
+    return _under_both_spellings({category.id: names[str(category.id)] for category in categories})
+
+
 def _images(source: Source, file: str, raws: Raw, kind: str) -> dict[Id, Annotation | None]:
     images: dict[Id, Annotation | None] = {}
     split = source.split_of(file)
@@ -129,7 +154,6 @@ def _images(source: Source, file: str, raws: Raw, kind: str) -> dict[Id, Annotat
             own_split = source.split_of(image.split) if image.split else split
             if annotation := source.annotate(path, own_split, int(image.width or 0), int(image.height or 0)):
                 images[image.id] = annotation
-                annotation.exhaustive = kind == "boxes"
                 if kind == "expressions":
                     annotation.expressions.append(Expression(caption, []))
                 if image.video_id is not None:
@@ -157,12 +181,20 @@ def _add_object(annotation: Annotation, label: _Label, names: dict[Any, str]) ->
     elif name and x1 == x2 and y1 == y2 and 0 < x1 <= annotation.width and 0 < y1 <= annotation.height:
         annotation.objects.append(Object(name, x1, y1, x2, y2))  # a point
     else:
-        add_box(annotation, name, x1, y1, x2, y2)
+        add_box(annotation, name, x1, y1, x2, y2, is_true(_attribute(label, "difficult")))
+
+
+def _attribute(label: _Label, name: str) -> Any:
+    """As CVAT writes them."""
+    return label.attributes.get(name) if isinstance(label.attributes, dict) else None
 
 
 def _edges(label: _Label) -> tuple[float, float, float, float]:
     if label.bbox and len(label.bbox) == 4:
         left, top, width, height = label.bbox
+        if label.attributes and (rotation := _attribute(label, "rotation")):
+            [degrees] = numbers([str(rotation)], ["rotation"])
+            return turned(Box(left, top, left + width, top + height), degrees)
         return left, top, left + width, top + height
     try:
         outlines = msgspec.json.decode(label.segmentation, type=list[list[float]])

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from lookdown.datasets.annotations import Annotation
+from lookdown.datasets.annotations import Annotation, LabelSet
+from lookdown.datasets.readers.paths import starts_with_measure
 from lookdown.datasets.readers.rows import Row, is_number, numbers, read_label_files
 from lookdown.datasets.readers.source import Broken, Source, add_box, class_name
 
@@ -10,16 +11,20 @@ _CORNERS = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
 
 
 def recognises(row: Row) -> bool:
-    return len(row) >= 9 and all(map(is_number, row[:8])) and not is_number(row[8])
+    return len(row) >= 9 and all(map(is_number, row[:8])) and _is_name(row[8:])
+
+
+def _is_name(words: Row) -> bool:
+    return not is_number(words[0]) or starts_with_measure(" ".join(words))
 
 
 def read(source: Source, files: list[str]) -> Iterator[Annotation]:
-    return read_label_files(source, files, _add_row, _label)
+    return read_label_files(source, files, _add_row, _label, LabelSet("dota", ""))
 
 
 def _label(row: Row) -> str:
     words = row[8:-1] if len(row) > 9 and is_number(row[-1]) else row[8:]
-    if not words or is_number(words[0]):
+    if not words or not _is_name(words):
         raise Broken("the class name is missing")
     return class_name(" ".join(words))
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from lookdown.core.bands import ALTITUDE_BANDS
-from lookdown.datasets.annotations import ANY_CLASS, Annotation
-from lookdown.datasets.readers import classes, visdrone
+from lookdown.datasets.annotations import ANY_CLASS, Annotation, LabelSet
+from lookdown.datasets.readers import classes
+from lookdown.datasets.readers.objects import visdrone
 from lookdown.datasets.readers.paths import folder_of, name_of, stem_of
 from lookdown.datasets.readers.rows import (
     Row,
@@ -21,7 +22,7 @@ from lookdown.datasets.readers.rows import (
     rows_of,
     skip_row,
 )
-from lookdown.datasets.readers.source import Broken, Source, add_box, class_name
+from lookdown.datasets.readers.source import Broken, Source, add_box, class_name, class_names
 
 _TRACK = ("frame", "id", "left", "top", "width", "height")
 _UAVDT_CLASSES = {1: "car", 2: "truck", 3: "bus"}
@@ -55,7 +56,7 @@ def is_uav123(file: str, row: Row) -> bool:
 
 
 def read_mot(source: Source, files: list[str]) -> Iterator[Annotation]:
-    legends = classes.legend_files(source)
+    legends = classes.Legends(source, files)
     for file in files:
         in_own_folder = stem_of(file).lower() == "gt"
         sequence = (
@@ -65,7 +66,7 @@ def read_mot(source: Source, files: list[str]) -> Iterator[Annotation]:
         )
         with source.reading(file):
             rows = _by_frame(source, file)
-            legend = classes.legend_for(source, folder_of(file), legends)
+            legend = legends.of(file)
             widest = max((row for lines in rows.values() for _, row in lines), key=len, default=[])
             if not legend and len(widest) == 10 and "-1" not in widest[7:]:
                 source.note("the tracks have ten columns, so their classes are read as VisDrone's")
@@ -78,7 +79,8 @@ def read_mot(source: Source, files: list[str]) -> Iterator[Annotation]:
             shift = 0 in legend  # a plain list of names, which MOT numbers from 1
             names = {code + shift: name for code, name in legend.items() if isinstance(code, int)}
             label_of = partial(_mot_label, names or _MOT_CLASSES)
-            yield from _sample(source, file, sequence, rows, partial(_add_track, label_of, 1), label_of)
+            add_row, declared = partial(_add_track, label_of, 1), class_names(names.values()) or None
+            yield from _sample(source, file, sequence, rows, add_row, label_of, declared)
 
 
 def read_uavdt(source: Source, files: list[str]) -> Iterator[Annotation]:
@@ -127,7 +129,10 @@ def read_uav123(source: Source, files: list[str]) -> Iterator[Annotation]:
             label = class_name(re.sub(r"[\d_]+", " ", name).strip() or "object")
             add_row = partial(_add_target, label)
             for annotation in _sample(source, file, part[1] if part else name, rows, add_row, lambda _: ""):
-                annotation.exhaustive = False  # only the followed object is labelled
+                annotation.exhaustive, annotation.label_set = (
+                    False,
+                    None,
+                )  # only the followed object is labelled
                 yield annotation
 
 
@@ -138,6 +143,7 @@ def _sample(
     rows: _Rows,
     add_row: Callable[[Annotation, Row], None],
     label_of: Callable[[Row], str],
+    declared: frozenset[str] | None = None,
 ) -> Iterator[Annotation]:
     frames = _frames(source, file, sequence)
     source.accounted_for.update(frames.values())
@@ -146,12 +152,10 @@ def _sample(
     if len(usable) < len(rows):
         reason = f"no image for {len(rows) - len(usable)} of the {len(rows)} labelled frames of {sequence}"
         source.missing_image(file, "", reason)
-    if source.options.every > 1 and usable:
-        source.note(f"one video frame in {source.options.every} is used; --every changes that")
-    for frame in usable[:: source.options.every]:
+    for frame in source.sampled(usable):
         if annotation := source.annotate(frames[frame], source.split_of(folder_of(file))):
-            annotation.exhaustive, annotation.sequence = True, folder_of(annotation.image)
-            annotation.uncounted = lost
+            annotation.labelled_by(LabelSet("tracks", file, declared))
+            annotation.sequence, annotation.uncounted = folder_of(annotation.image), lost
             for number, row in rows[frame]:
                 try:
                     add_row(annotation, row)

@@ -1,167 +1,161 @@
-"""GeoJSON points and shapes over georeferenced images: a file for each image, or one for several."""
+"""Layers of points and shapes laid over georeferenced images: a file for each image, or one for several."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError, first_line
-from lookdown.datasets.annotations import ANY_CLASS, Annotation, Object
-from lookdown.datasets.readers.classes import given_legend, numbered_class
-from lookdown.datasets.readers.paths import folder_of, stem_of, words_of
-from lookdown.datasets.readers.source import Broken, Source, add_box, class_name
-from lookdown.imagery import LabelledPath, open_picture
-from lookdown.language.categories import Categories
+from lookdown.datasets.annotations import Annotation, LabelSet
+from lookdown.datasets.readers.objects.shapes import Shape, add_shapes, around
+from lookdown.datasets.readers.paths import folder_of, stem_of, suffix_of
+from lookdown.datasets.readers.source import Broken, Source
+from lookdown.imagery import open_picture
 
-_CLASS_KEYS = ("class", "class_name", "classname", "label", "category", "type", "class_id")
+if TYPE_CHECKING:
+    from lookdown.datasets.readers.objects.layers import Layer
+    from lookdown.imagery.georeference import Georeference
 
-
-@dataclass
-class _Layer:
-    """The shapes of one file, with all their vertices in one array so that they are projected at once."""
-
-    crs: str
-    positions: list[int]
-    labels: list[str]
-    starts: NDArray[np.intp]
-    vertices: NDArray[np.float64]
-    lost: tuple[str, ...]
+_WGS84 = "EPSG:4326"
+_EDGE = np.linspace(-0.05, 1.05, 5)
+"""Shares of an image's side. The margin allows for edges that curve on the globe."""
 
 
-def recognises(source: Source, file: str) -> bool:
+def is_geojson(source: Source, file: str) -> bool:
     outline = source.outline(file)
-    return isinstance(outline, dict) and "features" in outline and "type" in outline
+    return isinstance(outline, dict) and "type" in outline and bool(outline.keys() & {"features", "geometry"})
 
 
 def read(source: Source, files: list[str]) -> Iterator[Annotation]:
-    annotations: dict[str, Annotation] = {}
-    one_for_each = {folder_of(file) for file in files if source.pictures.has_stem(stem_of(file))}
-    everything = [image for images in source.pictures.by_folder.values() for image in images]
+    from lookdown.datasets.readers.objects.layers import read_layers
+
+    place_of = cache(partial(_georeference, source))
+    paired = {file for file in files if source.pictures.has_stem(stem_of(file))}
+    paired_folders, series = set(map(folder_of, paired)), set(map(_without_numbers, paired))
     for file in files:
-        paired = source.pictures.has_stem(stem_of(file)) or (
-            folder_of(file) in one_for_each and len(files) > 2
+        # site4.geojson beside site3.geojson is for one image too, even if that is missing.
+        own = file in paired or _without_numbers(file) in series
+        if own and not (image := source.image_beside(file)):
+            continue
+        images = [image] if own and image else _images_near(source, file, place_of)
+        with source.reading(file):
+            layers = read_layers(source, file)
+            if not (places := {image: place for image in images if (place := place_of(image))}):
+                raise Broken("its image has no georeference, so map coordinates cannot be placed on it")
+            for layer in layers:
+                with source.reading(file, layer.name if len(layers) > 1 else ""):
+                    annotations = list(_lay_over(source, layer, places, own))
+                    if annotations or not layer.labels:
+                        yield from _labelled(source, layer, annotations, own and len(layers) == 1)
+                    elif not own and folder_of(file) in paired_folders:
+                        source.missing_image(file, "", f"no image lies under {layer.name}")
+                    else:
+                        system = layer.crs or "the image's own system"
+                        raise Broken(
+                            f"no feature lies on an image when read as {system}; check the file's crs"
+                        )
+
+
+def _without_numbers(file: str) -> str:
+    return f"{folder_of(file)}/{re.sub(r'[0-9]+', '0', stem_of(file))}"
+
+
+def _labelled(source: Source, layer: "Layer", annotations: list[Annotation], own: bool) -> list[Annotation]:
+    kind, folder = suffix_of(layer.file), folder_of(layer.file)
+    name = layer.file if layer.name == stem_of(layer.file) else f"{layer.file}:{layer.name}"
+    label_set = LabelSet(kind, folder, None, True) if own else LabelSet(kind, name, frozenset(), True)
+    for annotation in annotations:
+        annotation.labelled_by(label_set)
+        annotation.split = source.split_of(folder if own else layer.file)
+        annotation.uncounted += tuple(sorted(layer.lost))
+    return annotations
+
+
+def _georeference(source: Source, image: str) -> "Georeference | None":
+    if not source.size_of(image):
+        return None
+    try:
+        with open_picture(Path(image)) as picture:
+            return picture.georeference
+    except LookdownError as error:
+        source.skip(image, "", first_line(error))
+        return None
+
+
+def _images_near(source: Source, file: str, place_of: Any) -> list[str]:
+    """Those of the closest folder that has any, so that june/tents.shp is not laid over july's mosaic."""
+    folder = file
+    while folder:
+        folder = folder_of(folder) if folder.startswith(f"{source.root}/") else ""
+        below = (
+            found for name, found in source.pictures.by_folder.items() if f"{name}/".startswith(f"{folder}/")
         )
-        images = list(filter(None, [source.image_beside(file)])) if paired else everything
-        if images:
-            with source.reading(file):
-                _lay_over(source, file, _layer(source, file, paired), images, paired, annotations)
-    return iter(annotations.values())
+        if images := [image for found in below for image in found if place_of(image)]:
+            return images
+    return [image for found in source.pictures.by_folder.values() for image in found][:1]
 
 
 def _lay_over(
-    source: Source, file: str, layer: _Layer, images: list[str], paired: bool, into: dict[str, Annotation]
-) -> None:
-    placed = np.zeros(len(layer.labels), dtype=bool)
-    georeferenced = False
-    for image in images:
-        if not (size := source.size_of(image)) or (boxes := _pixel_boxes(layer, image)) is None:
-            continue
-        georeferenced = True
-        x1, y1, x2, y2 = boxes.T
-        points = (x1 == x2) & (y1 == y2)
-        inside = (
-            (x1 < size[0]) & (y1 < size[1]) & np.where(points, (x2 >= 0) & (y2 >= 0), (x2 > 0) & (y2 > 0))
-        )
-        if not inside.any() and (layer.labels or not paired):
-            continue  # a file that misses its image altogether must not become a count of zero
-        placed |= inside
-        split = source.split_of(folder_of(file) if paired else file)
-        annotation = into.setdefault(image, Annotation(image, *size, split=split, exhaustive=True))
-        annotation.uncounted += layer.lost
-        for index in np.flatnonzero(inside):
-            label = layer.labels[index]
-            if not points[index]:
-                with source.reading(file, f"features[{layer.positions[index]}]"):
-                    add_box(annotation, label, *boxes[index].tolist())
-            elif label:
-                annotation.objects.append(Object(label, *boxes[index].tolist()))
-    if not georeferenced:
-        raise Broken("its image has no georeference, so map coordinates cannot be placed on it")
-    if layer.labels and not placed.any():
-        raise Broken(f"no feature lies on an image when read as {layer.crs}; check the file's crs")
-    for index in np.flatnonzero(~placed):
-        source.skip(file, f"features[{layer.positions[index]}]", "it lies outside the image")
-
-
-def _pixel_boxes(layer: _Layer, image: str) -> NDArray[np.float64] | None:
+    source: Source, layer: "Layer", places: dict[str, "Georeference"], own: bool
+) -> Iterator[Annotation]:
+    """Each image projects only the shapes that an index finds near it."""
+    import shapely
+    from pyproj import Transformer
     from pyproj.exceptions import ProjError
 
-    xs, ys = layer.vertices.T
-
+    shapes, placed = np.array(layer.shapes, dtype=object), set[int]()
+    index, crs = shapely.STRtree(shapes), layer.crs or next(iter(places.values())).crs
     try:
-        with open_picture(LabelledPath(image)) as picture:
-            if not picture.georeference:
-                return None
-            if not layer.labels:
-                return np.empty((0, 4))
+        to_layer = Transformer.from_crs(_WGS84, crs, always_xy=True)
+        for image, place in places.items():
+            annotation = Annotation(image, *source.sizes[image])
+            grid = np.meshgrid(_EDGE * annotation.width, _EDGE * annotation.height)
             with np.errstate(all="ignore"):
-                pixels = np.column_stack(picture.georeference.to_pixels(xs, ys, layer.crs))
-    except (ProjError, LookdownError) as error:
+                xs, ys = to_layer.transform(*place.to_lonlat(*(axis.ravel() for axis in grid)))
+                near = np.arange(len(shapes)) if own else np.sort(index.query(_envelope(xs, ys)))
+                in_pixels = shapely.transform(
+                    shapes[near], partial(place.to_pixels, crs=crs), interleaved=False
+                )
+                boxes = _visible(in_pixels, Box(0, 0, annotation.width, annotation.height))
+            seen = {row: box for row, box in zip(near.tolist(), boxes, strict=True) if box}
+            placed.update(seen)
+            # A layer that misses an image altogether must not become a count of zero.
+            if seen or (own and not layer.labels):
+                found = [Shape(layer.places[row], layer.labels[row], box) for row, box in seen.items()]
+                add_shapes(source, annotation, layer.file, found)
+                yield annotation
+    except ProjError as error:
         raise Broken(first_line(error)) from None
-    return np.hstack([extreme.reduceat(pixels, layer.starts) for extreme in (np.minimum, np.maximum)])
+    for row in sorted(set(range(len(shapes))) - placed) if placed else ():
+        source.skip(layer.file, layer.places[row], "it lies outside the image")
 
 
-def _layer(source: Source, file: str, paired: bool) -> _Layer:
-    content = msgspec.json.decode(msgspec.json.encode(source.outline(file)), type=dict[str, Any])
-    if not isinstance(content.get("features"), list):
-        raise Broken('GeoJSON needs a list under "features"')
-    try:
-        crs = str(content["crs"]["properties"]["name"])
-    except (KeyError, TypeError):
-        crs = "EPSG:4326"
-    positions, labels, shapes, lost = [], [], [], set()
-    for position, feature in enumerate(content["features"]):
-        label = ""
-        try:
-            label = _label(source, file, paired, feature)
-            for shape in _shapes(feature):
-                positions.append(position)
-                labels.append(label)
-                shapes.append(shape)
-        except Broken as error:
-            source.skip(file, f"features[{position}]", str(error))
-            lost.add(label or ANY_CLASS)
-    starts = np.cumsum([0, *map(len, shapes)])[:-1]
-    return _Layer(crs, positions, labels, starts, np.vstack([np.empty((0, 2)), *shapes]), tuple(sorted(lost)))
-
-
-def _shapes(feature: dict[str, Any]) -> list[NDArray[np.float64]]:
+def _envelope(xs: Any, ys: Any) -> Any:
+    """With a margin as wide as itself, which for an image across 180 degrees takes in both its halves."""
     import shapely
 
-    try:
-        with np.errstate(invalid="raise"):
-            geometry = shapely.geometry.shape(feature["geometry"])
-    except (shapely.errors.ShapelyError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        raise Broken("geometry is missing or damaged") from None
-    vertices = shapely.get_coordinates(geometry)
-    if not len(vertices):
-        raise Broken("geometry is empty")
-    return list(vertices[:, None]) if geometry.geom_type == "MultiPoint" else [vertices]
+    if not np.isfinite(xs + ys).all():
+        return shapely.box(-1e30, -1e30, 1e30, 1e30)
+    margin = np.ptp(xs) / 2
+    return shapely.box(xs.min() - margin, ys.min(), xs.max() + margin, ys.max())
 
 
-def _label(source: Source, file: str, paired: bool, feature: Any) -> str:
-    if not isinstance(feature, dict) or not isinstance(feature.get("properties") or {}, dict):
-        raise Broken("not a GeoJSON feature")
-    properties = {key.lower(): value for key, value in (feature.get("properties") or {}).items()}
-    for key in _CLASS_KEYS:
-        if key in properties:
-            value = properties[key]
-            if isinstance(value, int | float):
-                return numbered_class(given_legend(source), value)
-            return class_name(str(value or ""))
-    if _KNOWN.knows(name := str(properties.get("name"))):
-        return class_name(name)
-    if names := given_legend(source):
-        return class_name(next(iter(names.values())))
-    # A layer is usually named for what it holds: trees.geojson, or urban-trees/json/.
-    hints = words_of(source.shown(folder_of(file) if paired else file.rpartition(".")[0]))
-    fallback = "object" if paired else stem_of(file)
-    label = class_name(next((word for word in reversed(hints) if _KNOWN.knows(word)), fallback))
-    source.note(f"features that name no class are called {label!r}; --classes gives another name")
-    return label
+def _visible(shapes: Any, bounds: Box) -> Iterator[Box | None]:
+    """The box of what the image shows of each shape. A slanting one may miss a tile that its box meets."""
+    import shapely
 
-
-_KNOWN = Categories()
+    frame = shapely.box(*bounds)
+    for shape, (x1, y1, x2, y2) in zip(shapes, shapely.bounds(shapes).tolist(), strict=True):
+        if bounds.contains(x1, y1) and x2 <= bounds.x2 and y2 <= bounds.y2:
+            yield around([(x1, y1), (x2, y2)])
+        elif np.isfinite(x1 + y1 + x2 + y2) and x1 < bounds.x2 and y1 < bounds.y2 and x2 > 0 and y2 > 0:
+            part = shapely.make_valid(shape).intersection(frame)
+            # A shape that ends on the edge leaves a sliver beyond it, by rounding.
+            shown = not part.is_empty and (not shape.area or part.area > 0.01 * part.length)
+            yield around([part.bounds[:2], part.bounds[2:]]) if shown else None
+        else:
+            yield None

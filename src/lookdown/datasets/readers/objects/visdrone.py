@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lookdown.core.boxes import corners, in_ignored
-from lookdown.datasets.annotations import Annotation
+from lookdown.datasets.annotations import Annotation, LabelSet
 from lookdown.datasets.readers.classes import numbered_class
 from lookdown.datasets.readers.rows import Row, is_number, numbers, read_label_files
 from lookdown.datasets.readers.source import Source, add_box
@@ -19,7 +19,7 @@ def recognises(row: Row) -> bool:
 
 
 def read(source: Source, files: list[str]) -> Iterator[Annotation]:
-    for annotation in read_label_files(source, files, add_row, label_of):
+    for annotation in read_label_files(source, files, add_row, label_of, LabelSet("visdrone", "")):
         apply_ignore_rules(source, annotation)
         annotation.sequence = annotation.image.rpartition("_d_")[0].rpartition("_")[0]
         yield annotation

@@ -1,20 +1,16 @@
 """YOLO boxes, oriented boxes and outlines: a text file for each image, in shares of its size."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import groupby
-from pathlib import Path
-from posixpath import join, normpath
-from typing import Any
 
-from lookdown.core.errors import LookdownError
-from lookdown.core.files import MAX_TYPED_BYTES, read_start
-from lookdown.datasets.annotations import SPLITS, Annotation
+from lookdown.datasets.annotations import Annotation, LabelSet
 from lookdown.datasets.readers import classes
 from lookdown.datasets.readers.classes import Legend
-from lookdown.datasets.readers.paths import folder_of
+from lookdown.datasets.readers.objects.yolo_config import Config, read_configs
+from lookdown.datasets.readers.paths import folder_of, stem_of
 from lookdown.datasets.readers.rows import Row, is_number, numbers, read_label_files
-from lookdown.datasets.readers.source import Broken, Source, add_box
+from lookdown.datasets.readers.source import Broken, Source, add_box, class_names
 
 _BOX = ("class", "centre x", "centre y", "width", "height")
 _LIMIT = 1.5
@@ -28,22 +24,46 @@ def recognises(row: Row) -> bool:
 
 
 def read(source: Source, files: list[str]) -> Iterator[Annotation]:
-    configs = _configs(source)
-    legends = classes.legend_files(source)
-    for folder, group in groupby(files, folder_of):
-        path, config = max(configs, key=lambda pair: _shared(pair[0], folder), default=("", {}))
-        if config:
-            names = classes.chosen_legend(source, partial(_names, path, config))
-        else:
-            names = classes.legend_for(source, folder, legends)
-        if not names:
-            source.note("no file names the YOLO classes, so they are numbered; name them with --classes")
-        splits = _split_folders(path, config)
-        label_of = _labeller(names)
-        add_row = partial(_add_row, label_of, "kpt_shape" in config)
-        for annotation in read_label_files(source, list(group), add_row, partial(_row_label, label_of)):
-            annotation.split = splits.get(folder_of(annotation.image)) or annotation.split
-            yield annotation
+    configs = read_configs(source)
+    legends = classes.Legends(source, files, [config.file for config in configs])
+    by_folder = defaultdict(list)
+    for file in files:
+        by_folder[folder_of(file)].append(file)
+    labelled: dict[str, LabelSet] = {}
+    for folder, group in by_folder.items():
+        images = [image for file in group for image in source.pictures.beside(file, stem_of(file))]
+        own = [config for config in configs if config.governs(folder, images)]
+        if not (names := legends.of(group[0], [config.file for config in own])):
+            source.note(
+                f"no file names the classes of {source.shown(folder)}, so they are numbered; "
+                "name them with --classes"
+            )
+        label_set, label_of = LabelSet("yolo", folder, class_names(names.values()) or None), _labeller(names)
+        add_row = partial(_add_row, label_of, any(config.has_keypoints for config in own))
+        yield from read_label_files(source, group, add_row, partial(_row_label, label_of), label_set)
+        labelled |= dict.fromkeys(images, label_set)
+    for config in configs:
+        source.listed_splits |= config.splits()
+        yield from _backgrounds(source, config, labelled)
+
+
+def _backgrounds(source: Source, config: Config, labelled: dict[str, LabelSet]) -> Iterator[Annotation]:
+    """By Ultralytics' rules an image with no label file has no objects, unless its whole split has none."""
+    # A file that was not read as labels is still a sign that its image is not empty.
+    has_a_file = {stem_of(file).lower() for file in source.unread}
+    for images in config.members.values():
+        sets = {folder_of(image): labelled[image] for image in images if image in labelled}
+        for image in images if sets else ():
+            if image in labelled or stem_of(image).lower() in has_a_file:
+                continue
+            labelled[image] = sets.get(folder_of(image)) or next(iter(sets.values()))
+            if annotation := source.annotate(image, ""):
+                annotation.labelled_by(labelled[image])
+                source.note(
+                    f"images of {source.shown(config.file)} with no label file are taken to have no objects, "
+                    "as Ultralytics takes them"
+                )
+                yield annotation
 
 
 def _labeller(names: Legend) -> Callable[[str], str]:
@@ -72,43 +92,3 @@ def _add_row(label_of: Callable[[str], str], has_keypoints: bool, annotation: An
         raise Broken("the coordinates are not between 0 and 1; YOLO takes shares of the image, not pixels")
     across, down = annotation.width, annotation.height
     add_box(annotation, label_of(row[0]), x1 * across, y1 * down, x2 * across, y2 * down)
-
-
-def _configs(source: Source) -> list[tuple[str, dict[str, Any]]]:
-    found = []
-    for file in source.nearby:
-        if file[-5:].lower().endswith((".yaml", ".yml")) and "names" in read_start(
-            Path(file), MAX_TYPED_BYTES
-        ):
-            config = classes.load_yaml(Path(file))
-            if isinstance(config, dict) and "names" in config:
-                found.append((file, config))
-    return found
-
-
-def _shared(config_file: str, folder: str) -> int:
-    above = folder_of(config_file)
-    return len(above) if f"{folder}/".startswith(f"{above}/") else 0
-
-
-def _names(path: str, config: dict[str, Any]) -> Legend:
-    try:
-        return classes.legend_from(config["names"])
-    except (ValueError, TypeError) as error:
-        raise LookdownError(f"{path}: names: {error}") from None
-
-
-def _split_folders(path: str, config: dict[str, Any]) -> dict[str, str]:
-    """Folders that the config gives a split. Its `path` is often another machine's, so both are tried."""
-    here = folder_of(path)
-    bases = (here, join(here, str(config.get("path") or ".").replace("\\", "/")))
-    splits: dict[str, str] = {}
-    for split in SPLITS:
-        entries = config.get(split) or []
-        written = [
-            str(entry).replace("\\", "/") for entry in (entries if isinstance(entries, list) else [entries])
-        ]
-        for folder in {normpath(join(base, entry)) for base in bases for entry in written}:
-            # Giving one folder as both train and val is how YOLO users say that they have no split.
-            splits[folder] = "" if folder in splits else split
-    return splits

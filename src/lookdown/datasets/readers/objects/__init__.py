@@ -1,0 +1,1 @@
+"""The formats that mark objects with boxes, outlines or points."""
