@@ -163,7 +163,8 @@ def test_a_broken_row_spoils_the_count(folder, row):
 def test_a_table_in_utf_16_is_refused_for_that(folder, name, encoding):
     folder.image("a.jpg")
     path = folder.text(name, "image\tquestion\tanswer\na.jpg\tWet?\tno\n")
-    assert len(folder.questions()) == 1
+    folder.text("notes.txt", "Each row has an id, image, question, answer.\nThanks, Ann\n")
+    assert (len(folder.questions()), folder.read().log.skipped) == (1, [])
     path.write_text(path.read_text(), encoding)
     with pytest.raises(LookdownError, match=f"{name}: not UTF-8 text"):
         folder.read()

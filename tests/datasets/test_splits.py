@@ -122,3 +122,12 @@ def test_a_picture_in_two_file_types_is_one_image(folder):
         ground(seed).save(folder.root / name)
     assert list(folder.objects()) == ["a.tif"]
     assert "b could be survey/b.png or survey/b.tif" in folder.said()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_longest_of_three_videos_is_for_training(folder, seed):
+    frames(
+        folder,
+        [f"{video}_{n}.jpg" for video, length in zip("abc", (3, 9, 4), strict=True) for n in range(length)],
+    )
+    assert folder.splits(seed=seed)["b_0.jpg"] == "train"

@@ -168,3 +168,10 @@ def test_a_damaged_shapefile_is_named(folder):
     folder.text("tents.shp", "<OGRVRTDataSource/>")
     with pytest.raises(LookdownError, match=r"not a \.shp file"):
         folder.read()
+
+
+def test_a_layer_named_after_a_raster_is_not_laid_over_its_neighbour(folder):
+    raster(folder, "a.tif")
+    raster(folder, "b.tif", 100)
+    write(folder, "a_tents.shp", [square(10), square(150)])
+    assert folder.counts() == {("a.tif", "tent"): "2"}

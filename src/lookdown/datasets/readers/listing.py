@@ -100,6 +100,11 @@ class Pictures:
     def has_stem(self, stem: str) -> bool:
         return _folded(stem) in self._by_stem
 
+    def stem_leading(self, name: str) -> str:
+        """The image's stem that starts a name such as site3_tents; empty if there is none."""
+        starts = (name[: cut.start()] for cut in re.finditer(r"[-_ .]", name))
+        return max(filter(self.has_stem, starts), key=len, default="")
+
     def named(self, name: str, label_file: str) -> list[str]:
         """The best matches for a name written inside `label_file`; more than one if it is ambiguous."""
         written_folder, _, file_name = name.strip().replace("\\", "/").rpartition("/")

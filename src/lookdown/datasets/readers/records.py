@@ -56,7 +56,7 @@ def _record(value: Any) -> Record | Broken:
 def entries_of(source: Source, file: str) -> Iterator[Entry]:
     suffix = suffix_of(file)
     if suffix in TABLE_SUFFIXES:
-        return table(source.text(file))
+        return table(source, file)
     if suffix == ".json":
         return _json(source.outline(file))
     return json_lines(source.text(file))
@@ -96,14 +96,17 @@ def _json(outline: JsonOutline) -> Iterator[Entry]:
         yield f"{prefix}[{key!r}]" if prefix else f"record {key!r}", _record(msgspec.json.decode(raw))
 
 
-def table(text: str, usual_header: list[str] | None = None) -> Iterator[Entry]:
+def table(source: Source, file: str, usual_header: list[str] | None = None) -> Iterator[Entry]:
     """The header is the first line that names an image column, under whichever separator shows it.
 
     `usual_header` stands in where the rows start without one.
     """
-    lines = io.StringIO(text, newline="").readlines()
+    separators = "\t" if suffix_of(file) == ".txt" else ",;\t|"  # or a sentence of a note would pass for one
+    if separators == "\t" and "\t" not in source.start(file):
+        return iter(())
+    lines = io.StringIO(source.text(file), newline="").readlines()
     for skipped, line in enumerate(lines[:50]):
-        for separator in ",;\t|":
+        for separator in separators:
             header = next(csv.reader([line[:10000].strip("\r\n\0")], delimiter=separator), [])
             if len(header) > 1 and "image" in _key_names(tuple(header)):
                 return _table_rows(lines[skipped + 1 :], header, separator, skipped + 1)

@@ -139,7 +139,8 @@ def _deal(groups: list[Group], shares: dict[str, float]) -> dict[int, str]:
     }
     empty = list(room)
     # Only groups too large to fit anywhere jump the queue, so that the seed decides the rest.
-    groups = sorted(groups, key=lambda group: -len(group) * (len(group) > 2 * total / len(groups)))
+    large = min(2 * total / len(groups), total / 3)
+    groups = sorted(groups, key=lambda group: -len(group) * (len(group) > large))
     for position, group in enumerate(groups):
         split = empty[0] if len(groups) - position <= len(empty) else max(room, key=room.__getitem__)
         room[split] -= len(group)

@@ -197,10 +197,6 @@ def _class_of_layer(source: Source, layer: Layer) -> tuple[str, bool]:
 
 
 def _telling_words(source: Source, name: str) -> list[str]:
-    words = words_in(name)
-    # What comes before may be the name of the image.
-    for cut in re.finditer(r"[-_ .]", name):
-        if source.pictures.has_stem(name[: cut.start()]):
-            words = words_in(name[cut.end() :])
+    words = words_in(name.removeprefix(source.pictures.stem_leading(name)))
     kept = [word for word in words if canonical(word.rstrip("0123456789")) not in _SAY_NOTHING]
     return words_in(re.sub(r"[\d ]+$|^(\d{4,} )+", "", " ".join(kept)))

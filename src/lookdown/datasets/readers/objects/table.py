@@ -22,15 +22,15 @@ _COLUMNS = {
 }
 
 
-def _rows(text: str) -> Iterator[Entry]:
-    for where, row in table(text, _RETINANET):
+def _rows(source: Source, file: str) -> Iterator[Entry]:
+    for where, row in table(source, file, _RETINANET):
         if isinstance(row, dict):
             row = {_COLUMNS[key]: cell for key, cell in row.items() if key in _COLUMNS} | row
         yield where, row
 
 
 def recognises(source: Source, file: str) -> bool:
-    rows = (row for _, row in islice(_rows(source.text(file)), 200) if isinstance(row, dict))
+    rows = (row for _, row in islice(_rows(source, file), 200) if isinstance(row, dict))
     return any("class" in row and all(is_number(_cell(row, edge)) for edge in _EDGES) for row in rows)
 
 
@@ -41,7 +41,7 @@ def _cell(row: Record, column: str) -> str:
 def read(source: Source, files: list[str]) -> Iterator[Annotation]:
     for file in files:
         with source.reading(file):
-            yield from _read_file(source, file, list(_rows(source.text(file))))
+            yield from _read_file(source, file, list(_rows(source, file)))
 
 
 def _read_file(source: Source, file: str, rows: list[Entry]) -> list[Annotation]:

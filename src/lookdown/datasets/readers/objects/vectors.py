@@ -1,7 +1,7 @@
 """Layers of points and shapes laid over georeferenced images: a file for each image, or one for several."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,11 +39,16 @@ def read(source: Source, files: list[str]) -> Iterator[Annotation]:
     for file in files:
         # site4.geojson beside site3.geojson is for one image too, even if that is missing.
         own = file in paired or _without_numbers(file) in series
-        if own and not (image := source.image_beside(file)):
+        images = (
+            list(filter(None, [source.image_beside(file)])) if own else _images_near(source, file, place_of)
+        )
+        if own and not images:
             continue
-        images = [image] if own and image else _images_near(source, file, place_of)
         with source.reading(file):
             layers = read_layers(source, file)
+            if not source.pictures.by_folder:
+                source.missing_image(file, "", "no image to lay it over")
+                continue
             if not (places := {image: place for image in images if (place := place_of(image))}):
                 raise Broken("its image has no georeference, so map coordinates cannot be placed on it")
             for layer in layers:
@@ -86,8 +91,10 @@ def _georeference(source: Source, image: str) -> "Georeference | None":
         return None
 
 
-def _images_near(source: Source, file: str, place_of: Any) -> list[str]:
-    """Those of the closest folder that has any, so that june/tents.shp is not laid over july's mosaic."""
+def _images_near(source: Source, file: str, place_of: Callable[[str], object]) -> list[str]:
+    """The one that it is named after, or else the closest folder's: june/tents.shp is not for July."""
+    if named := source.pictures.beside(file, source.pictures.stem_leading(stem_of(file))):
+        return named
     folder = file
     while folder:
         folder = folder_of(folder) if folder.startswith(f"{source.root}/") else ""
@@ -96,7 +103,7 @@ def _images_near(source: Source, file: str, place_of: Any) -> list[str]:
         )
         if images := [image for found in below for image in found if place_of(image)]:
             return images
-    return [image for found in source.pictures.by_folder.values() for image in found][:1]
+    return []
 
 
 def _lay_over(
