@@ -44,7 +44,8 @@ def test_a_tag_is_the_class_where_no_shape_was_drawn(folder):
 def test_labels_in_an_unknown_format_do_not_give_way_to_folder_names(folder):
     folder.image("north/a.jpg")
     folder.image("south/b.jpg")
-    folder.text("about.json", {"pilot": "Ann"})
+    folder.text("about.json", {"pilot": "Ann", "coordinates": [10, 60]})
+    folder.text("notes.txt", "a.jpg has control points")
     assert folder.read().formats == {"survey": ["folders"]}
     folder.text("north/a.json", {"objects": [{"title": "car", "points": [[1, 1], [9, 9]]}]})
     with pytest.raises(LookdownError, match=r"a\.json: it seems to mark objects.*--format folders"):
@@ -74,6 +75,13 @@ def test_cvat_for_images(folder):
         ("tank", 90, 45, 110, 55),
         ("pond", 150, 70, 160, 80),
     ]
+
+
+def test_a_cut_off_cvat_file_is_named(folder):
+    folder.image("a.jpg")
+    folder.text("annotations.xml", "<annotations><image")
+    with pytest.raises(LookdownError, match=r"annotations\.xml: not valid XML"):
+        folder.read()
 
 
 def test_cvat_for_video(folder):
@@ -138,7 +146,7 @@ def test_label_studio_counts_only_what_people_finished(folder):
     "table",
     [
         "filename,width,height,class,xmin,ymin,xmax,ymax\n\na.jpg,200,100,car,20,10,60,30\nb.jpg,200,100,,,,,\n",
-        "a.jpg,20,10,60,30,car\nb.jpg,,,,,\n",
+        "a.jpg,20,10,60,30,car,\nb.jpg,,,,,\n",
         "Boxes\nImage Path;XMin;YMin;XMax;YMax;Label\na.jpg;0,1;0,1;0,3;0,3;car\nb.jpg\n",
     ],
 )

@@ -45,7 +45,8 @@ def beside_train(splits):
     [
         (lambda n: f"DJI_{START + timedelta(seconds=2 * n):%Y%m%d%H%M%S}_{n:04}_D.jpg", 0),
         (lambda n: f"{START + timedelta(seconds=n // 4):%Y-%m-%d_%H-%M-%S}_{n % 4 * 250:03}.jpg", 0),
-        (lambda n: f"{hashed(n)[:8]}-frame_{n:04}.jpg", 4),
+        (lambda n: f"{hashed(n)[:8]}-frame_{n:04}.jpg", 0),
+        (lambda n: f"{hashed(n)[:8]}-IMG_{n:04}.jpg", 4),
         (lambda n: f"frame{n}_{hashed(n)[:32]}.jpg", 4),
         (lambda n: f"{1714568280 + 2 * n}_{n}.jpg", 4),
         (lambda n: f"frame_{n // 4:04}_cam{n % 4}.jpg", 4),
@@ -131,3 +132,14 @@ def test_the_longest_of_three_videos_is_for_training(folder, seed):
         [f"{video}_{n}.jpg" for video, length in zip("abc", (3, 9, 4), strict=True) for n in range(length)],
     )
     assert folder.splits(seed=seed)["b_0.jpg"] == "train"
+
+
+def test_two_label_files_about_one_video_give_it_the_same_splits(folder):
+    images = {f"frame_{n}.jpg": [("car", [1, 1, 9, 9])] for n in range(20)}
+    dataset = build([folder.coco("a.json", images), folder.coco("b.json", images)], folder.output)
+    assert (dataset.images, dataset.log.duplicates) == ({"train": 32, "val": 4, "test": 4}, [])
+
+
+def test_one_picture_in_two_classes_is_reported(folder):
+    folder.image("lake/b.jpg").write_bytes(folder.image("forest/a.jpg").read_bytes())
+    assert "labelled unlike their copy: 1, such as a.jpg and b.jpg" in folder.said()

@@ -114,3 +114,10 @@ def test_boxes_and_outlines_in_one_file(folder):
     folder.text("a.txt", ROW + "0 0.5 0.5 0.6 0.5 0.6 0.7\n0 0.7 0.1 0.9 0.1 0.9 0.3 0.8 0.4 0.7 0.3\n")
     boxes = [(20, 10, 60, 30), (100, 50, 120, 70), (140, 10, 180, 40)]
     assert folder.objects(classes="car") == {"a.jpg": [("car", *box) for box in boxes]}
+
+
+@pytest.mark.parametrize("test", ["test/images", "images/held"])
+def test_a_test_split_that_is_missing_or_is_val_takes_nothing(folder, test):
+    labelled(folder, "fit/a", "held/b")
+    folder.text("data.yaml", f"train: images/fit\nval: images/held\ntest: {test}\nnames: [car]")
+    assert folder.splits() == {"a.jpg": "train", "b.jpg": "val"}

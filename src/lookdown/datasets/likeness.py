@@ -1,5 +1,7 @@
 """Which pictures look nearly the same: resized or re-encoded copies, and a video's neighbouring frames."""
 
+import struct
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -38,7 +40,15 @@ def _thumbnail(image: str) -> Sketch | None:
                     return None
                 small = picture.read(side=8 * _SIDE).image
         return np.asarray(small.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR), np.float32)
-    except (LookdownError, OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except (
+        LookdownError,
+        OSError,
+        ValueError,
+        TypeError,
+        SyntaxError,
+        struct.error,
+        Image.DecompressionBombError,
+    ):
         return None
 
 
@@ -82,7 +92,8 @@ class Likeness:
 
     def _of(self, images: Sequence[str]) -> Sketch:
         new = [image for image in dict.fromkeys(images) if image not in self._sketches]
-        with ThreadPoolExecutor(4) as pool:
+        # Pillow warns of large photos, and threads cannot each switch warnings off and on again.
+        with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(4) as pool:
             for start in range(0, len(new), 200):
                 part = new[start : start + 200]
                 self._sketches.update(zip(part, pool.map(_sketch, part), strict=True))

@@ -148,6 +148,8 @@ def read_legend(path: Path) -> Legend:
 def legend_from(data: Any) -> Legend:
     """Takes a list of names or of records, or a mapping between names and numbers or colours."""
     if isinstance(data, dict):
+        if data.get("names", True) is None:
+            raise ValueError("names is empty")
         for key in ("names", "classes", "categories"):
             if isinstance(data.get(key), list | dict):
                 return legend_from(data[key])
@@ -174,8 +176,8 @@ def legend_from(data: Any) -> Legend:
 
 
 def _name(value: Any) -> str:
-    if isinstance(value, list | dict):
-        raise ValueError("a class name is a list or a mapping")
+    if isinstance(value, list | dict | None):
+        raise ValueError("a class name is empty, a list or a mapping")
     return str(value)
 
 

@@ -10,10 +10,20 @@ from lookdown.core.errors import LookdownError
 from lookdown.datasets.annotations import SPLITS, Annotation, LabelSet
 from lookdown.datasets.readers.formats import FORMATS, recognise
 from lookdown.datasets.readers.merging import labels_in, merge, same_boxes
-from lookdown.datasets.readers.paths import folder_of, name_of, split_in, split_of_root, stem_of, words_of
+from lookdown.datasets.readers.objects.voc import parse_xml
+from lookdown.datasets.readers.paths import (
+    folder_of,
+    name_of,
+    split_in,
+    split_of_root,
+    stem_of,
+    suffix_of,
+    words_of,
+)
 from lookdown.datasets.readers.source import Broken, Source
 
-_GEOMETRY = re.compile(r"bbox|\bbox|points|polygon|coordinates|regions|shapes|x_?min|geometry", re.IGNORECASE)
+_GEOMETRY = re.compile(r"box|points|polygon|coordinates|regions|shapes|x_?min|geometry", re.IGNORECASE)
+_PICTURE = re.compile(r"\.(jpe?g|png|tiff?)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -47,7 +57,7 @@ def read_source(source: Source) -> tuple[list[Annotation], list[str]]:
     readings = _without_rivals(source, [_read(source, name, files) for name, files in found.items()])
     source.forget_outlines()
     annotations = [annotation for reading in readings for annotation in reading.annotations]
-    _report_undecodable(source)
+    _report_unreadable(source)
     if not annotations:
         raise _nothing_read(source, *before)
     _settle_splits(source, annotations)
@@ -61,24 +71,27 @@ def read_source(source: Source) -> tuple[list[Annotation], list[str]]:
 def _refuse_unread_labels(source: Source) -> None:
     """Labels of objects that were not understood must not give way to the names of the folders."""
     for file in source.unread:
+        is_paired, fault = source.pictures.has_stem(stem_of(file)), ""
+        if not is_paired and suffix_of(file) in ("", ".txt"):
+            continue
         try:
-            fault = (
-                "it seems to mark objects, in no known format" if _GEOMETRY.search(source.start(file)) else ""
-            )
+            if _GEOMETRY.search(start := source.start(file)) and (is_paired or _PICTURE.search(start)):
+                fault = "it seems to mark objects, in no known format"
         except Broken as error:
-            fault = (
-                str(error) if "." in name_of(file) and not name_of(file).lower().startswith("readme") else ""
-            )
+            fault = str(error) if suffix_of(file) != ".xml" or is_paired else ""
         if fault:
             raise LookdownError(f"{file}: {fault}; if the folders are the classes, pass --format folders")
 
 
-def _report_undecodable(source: Source) -> None:
-    """Text files abound, so they are not reported for their format. But nobody can tell what these hold."""
+def _report_unreadable(source: Source) -> None:
+    """Notes and side files abound, so they are not reported for their format. But these may be labels."""
     for file in source.unread:
-        if file.lower().endswith(".txt") and file not in source.accounted_for:
+        if file not in source.accounted_for:
             with source.reading(file):
-                source.start(file)
+                if suffix_of(file) == ".txt":
+                    source.start(file)
+                elif suffix_of(file) == ".xml" and "annotation" in name_of(file).lower():
+                    parse_xml(file)
 
 
 def _read(source: Source, name: str, files: list[str]) -> _Reading:

@@ -110,7 +110,7 @@ def table(source: Source, file: str, usual_header: list[str] | None = None) -> I
             header = next(csv.reader([line[:10000].strip("\r\n\0")], delimiter=separator), [])
             if len(header) > 1 and "image" in _key_names(tuple(header)):
                 return _table_rows(lines[skipped + 1 :], header, separator, skipped + 1)
-            if usual_header and len(header) == len(usual_header) and is_picture(header[0].strip()):
+            if usual_header and len(header) >= len(usual_header) and is_picture(header[0].strip()):
                 return _table_rows(lines[skipped:], usual_header, separator, skipped)
     return iter(())
 

@@ -8,6 +8,7 @@ from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.likeness import NEAR_COPY, Likeness
 from lookdown.datasets.log import Duplicate, Log
 from lookdown.datasets.options import Options
+from lookdown.datasets.readers.paths import name_of
 from lookdown.datasets.splits.dividing import divide
 
 
@@ -16,6 +17,7 @@ def assign_splits(
 ) -> list[Annotation]:
     """All but the training copies of held-out images."""
     copies = _copies(annotations)
+    _report_copies(copies, log)
     copies_of = {id(annotation): group for group in copies for annotation in group}
     undecided = defaultdict(list)
     for annotation in annotations:
@@ -41,6 +43,21 @@ def assign_splits(
     if options.keep_duplicates:
         return annotations
     return [annotation for annotation in annotations if id(annotation) not in dropped]
+
+
+def _report_copies(copies: list[list[Annotation]], log: Log) -> None:
+    """Those within one source, whatever their splits."""
+    by_source = defaultdict[str, list[tuple[Annotation, Annotation]]](list)
+    for first, *others in copies:
+        by_source[first.source] += [
+            (first, one) for one in others if one.source == first.source and one.image != first.image
+        ]
+    for source, pairs in by_source.items():
+        disputed = [pair for pair in pairs if len({(one.scene, len(one.objects)) for one in pair}) > 1]
+        for found, how in ((pairs, "are copies of another"), (disputed, "are labelled unlike their copy")):
+            if found:
+                example = " and ".join(name_of(one.image) for one in found[0])
+                log.note(f"{source}: images that {how}: {len(found):,}, such as {example}")
 
 
 def _shown(annotation: Annotation) -> str:

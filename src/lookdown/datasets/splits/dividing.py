@@ -25,8 +25,6 @@ def divide(
     names, shares = plain_names(images), dict(zip(SPLITS, options.split_shares, strict=True))
     unit, keys = sequences(images, names, options.split_by)
     inseparable = _sharing(keys) + _sharing(id(copies_of.get(id(image), image)) for image in images)
-    # A picture that another source has already placed takes its whole group with it.
-    placed = [{copy.split for copy in copies_of.get(id(image), ())} - {""} for image in images]
     links, orders = {}, {}
     if options.split_by != "image":
         neighbours = find_neighbours([image.image for image in images], names, likeness)
@@ -38,13 +36,11 @@ def divide(
     near = [pair for pairs in links.values() for pair in pairs]
     atoms = _groups(len(images), inseparable)
     atom_of = {row: number for number, atom in enumerate(atoms) for row in atom}
+    splits = _given_splits(images, copies_of, atoms)
     strata: defaultdict[str, list[Group]] = defaultdict(list)
-    splits: dict[int, str] = {}
     for group in _groups(len(images), inseparable + near):
-        if given := set().union(*(placed[row] for row in group)):
-            splits |= dict.fromkeys(group, max(given, key=SPLITS.index))
-        else:
-            strata[images[group[0]].scene].append(group)
+        if undecided := [row for row in group if row not in splits]:
+            strata[images[undecided[0]].scene].append(undecided)
     # A numbered series may be one video, and so may many short ones, such as frame7_left and frame7_right.
     short = unit == NAMED_SERIES and len(atoms) > max(2 * RUNS, len(images) / 10)
     in_runs, cut_by = not unit or short, []
@@ -52,18 +48,16 @@ def divide(
         own_atoms = [atoms[number] for number in sorted({atom_of[row] for group in groups for row in group})]
         joined = len(groups) < len(own_atoms)
         if in_runs:
-            groups = _runs(
-                sorted(groups, key=lambda group: min(in_natural_order(names[row]) for row in group))
-            )
+            groups.sort(key=lambda group: min(in_natural_order(names[row]) for row in group))
+            groups = _runs(groups)
         Random(f"{options.seed} {scene}").shuffle(groups)
         dealt = _deal(groups, shares)
         if joined and options.split_by == "auto" and _is_lopsided(dealt, shares):
             orders = orders | {"likeness": _chain(len(images), near)}
             cuts = {name: _cut(own_atoms, order, shares, options.seed) for name, order in orders.items()}
             best = min(cuts, key=lambda name: len(_exposed(cuts[name], near)))
-            if not _is_lopsided(cuts[best], shares) or len(set(cuts[best].values())) > len(
-                set(dealt.values())
-            ):
+            fills_more = len(set(cuts[best].values())) > len(set(dealt.values()))
+            if fills_more or not _is_lopsided(cuts[best], shares):
                 dealt = cuts[best]
                 cut_by.append(best)
         splits |= dealt
@@ -71,6 +65,17 @@ def divide(
         image.split = splits[row]
     used = [why for why, pairs in links.items() if any(atom_of[a] != atom_of[b] for a, b in pairs)]
     return _account("" if in_runs else unit, used, cut_by, splits, near, shares)
+
+
+def _given_splits(
+    images: list[Annotation], copies_of: dict[int, list[Annotation]], atoms: list[Group]
+) -> dict[int, str]:
+    """A picture that another source has already placed takes its whole sequence with it."""
+    splits: dict[int, str] = {}
+    for atom in atoms:
+        if given := {copy.split for row in atom for copy in copies_of.get(id(images[row]), ())} - {""}:
+            splits |= dict.fromkeys(atom, max(given, key=SPLITS.index))
+    return splits
 
 
 def _account(

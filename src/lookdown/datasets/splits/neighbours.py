@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lookdown.core.errors import LookdownError
 from lookdown.datasets.likeness import ALIKE, Likeness
-from lookdown.datasets.splits.series import Name, in_natural_order, time_in
+from lookdown.datasets.splits.series import Name, in_natural_order, time_in, video_of
 from lookdown.imagery import Picture, open_picture
 
 _PAUSE = 60
@@ -39,7 +39,9 @@ def find_neighbours(images: Sequence[str], names: Sequence[Name], likeness: Like
     by_time = sorted((row for row in by_name if row in times), key=times.__getitem__)
     placed = [row for row in by_name if circles[row] is not None]
     spots = np.array([circles[row] for row in placed]).reshape(-1, 4)
+    videos = list(map(video_of, names))
     links = {
+        "frame number": [(a, b) for a, b in pairwise(by_name) if videos[a] and videos[a] == videos[b]],
         "time": [(a, b) for a, b in pairwise(by_time) if (times[b] - times[a]).total_seconds() <= _PAUSE],
         "position": [(placed[a], placed[b]) for a, b in _overlapping(spots)],
         "likeness": [(a, b) for a, b in likeness.pairs(images, images, ALIKE, _MOST_ALIKE) if a != b],

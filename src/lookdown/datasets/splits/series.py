@@ -48,6 +48,11 @@ def in_natural_order(name: Name) -> tuple[str, list[tuple[int, str]]]:
     return name[0], [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", name[1])]
 
 
+def video_of(name: Name) -> Name | None:
+    """What the name shares with the video's other frames, if it calls itself a frame."""
+    return (name[0], _LAST_NUMBER.sub("", name[1])) if re.search(r"frame\D?\d+\D*$", name[1], re.I) else None
+
+
 def time_in(name: Name) -> datetime | None:
     try:
         return (

@@ -91,10 +91,13 @@ def _read_task(
         done = [answer for answer in full.annotations if not answer.was_cancelled]
         data, answers = full.data, [*map(_regions, [one for one in done if one.ground_truth] or done)]
     else:
-        data, answers = task, [list(_short_regions(task))]
+        regions = list(_short_regions(task))
+        data, answers = task, [regions] if regions or task.get("annotation_id") else []
     for regions in answers:
         drawn = [region for region in regions if region.keys() & {"x", "points", "rle"}]
-        sized = msgspec.convert({key: drawn[0][key] for key in _SIZE if drawn and drawn[0].get(key)}, _Region)
+        sized = msgspec.convert(
+            {key: drawn[0][key] for key in _SIZE if drawn and drawn[0].get(key)}, _Region, strict=False
+        )
         size = int(sized.original_width), int(sized.original_height)
         if annotation := source.annotate(_image(source, file, where, data), source.split_of(file), *size):
             annotation.labelled_by(LabelSet("label-studio", file, frozenset()))

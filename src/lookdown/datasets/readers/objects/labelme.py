@@ -26,7 +26,7 @@ class _Shape(Struct):
     label: str | int
     points: Raw
     shape_type: str | None = None
-    group_id: int | str | None = None
+    group_id: float | str | None = None
     difficult: Any = None
     flags: dict[str, Any] | None = None
 
@@ -69,8 +69,9 @@ def _shapes(source: Source, file: str, annotation: Annotation, raws: list[Raw]) 
 
 def _box(shape: _Shape) -> Box:
     points = msgspec.json.decode(shape.points, type=list[tuple[float, float]], strict=False)
-    if shape.shape_type == "circle" and len(points) == 2:  # its centre, and a point on its rim
+    kind = (shape.shape_type or "polygon").strip().lower()
+    if kind == "circle" and len(points) == 2:  # its centre, and a point on its rim
         return ellipse(*points[0], dist(*points), dist(*points))
-    if shape.shape_type != "point" and len(set(points)) < 2:
-        raise Broken(f"a {shape.shape_type or 'polygon'} needs more points")
+    if kind != "point" and len(set(points)) < 2:
+        raise Broken(f"a {kind} needs more points")
     return around(points)

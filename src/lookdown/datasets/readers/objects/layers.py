@@ -14,7 +14,7 @@ import shapely
 from lookdown.core.errors import first_line
 from lookdown.datasets.annotations import ANY_CLASS
 from lookdown.datasets.readers.classes import given_legend, numbered_class
-from lookdown.datasets.readers.paths import folder_of, name_of, stem_of, suffix_of, words_of
+from lookdown.datasets.readers.paths import folder_of, name_of, split_in, stem_of, suffix_of, words_of
 from lookdown.datasets.readers.source import Broken, Source, class_name, is_whole_number, read_or_broken
 from lookdown.imagery.opening import first_bytes
 from lookdown.language.categories import Categories
@@ -23,8 +23,8 @@ from lookdown.language.nouns import canonical, words_in
 _CLASS_KEYS = ("class", "class_name", "classname", "label", "category", "type", "kind", "fclass", "class_id")
 _SAY_NOTHING = frozenset(
     {"annotation", "asset", "data", "export", "feature", "final", "geojson", "ground", "gt", "json", "label"}
-    | {"layer", "multipolygon", "new", "object", "outline", "point", "polygon", "shape", "site", "test"}
-    | {"train", "truth", "v", "val", "vector", "copy"}
+    | {"layer", "multipolygon", "new", "object", "outline", "point", "polygon", "shape", "site"}
+    | {"truth", "v", "vector", "copy"}
 )
 """Words in a layer's name, or under `type`, that are no class."""
 _SIGNATURES = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3"}
@@ -198,5 +198,9 @@ def _class_of_layer(source: Source, layer: Layer) -> tuple[str, bool]:
 
 def _telling_words(source: Source, name: str) -> list[str]:
     words = words_in(name.removeprefix(source.pictures.stem_leading(name)))
-    kept = [word for word in words if canonical(word.rstrip("0123456789")) not in _SAY_NOTHING]
+    kept = [
+        word
+        for word in words
+        if canonical(word.rstrip("0123456789")) not in _SAY_NOTHING and not split_in(word)
+    ]
     return words_in(re.sub(r"[\d ]+$|^(\d{4,} )+", "", " ".join(kept)))

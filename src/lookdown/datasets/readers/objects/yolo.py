@@ -8,7 +8,7 @@ from lookdown.datasets.annotations import Annotation, LabelSet
 from lookdown.datasets.readers import classes
 from lookdown.datasets.readers.classes import Legend
 from lookdown.datasets.readers.objects.yolo_config import Config, read_configs
-from lookdown.datasets.readers.paths import folder_of, stem_of
+from lookdown.datasets.readers.paths import folder_of, stem_of, suffix_of
 from lookdown.datasets.readers.rows import Row, is_number, numbers, read_label_files
 from lookdown.datasets.readers.source import Broken, Source, add_box, class_names
 
@@ -31,7 +31,7 @@ def read(source: Source, files: list[str]) -> Iterator[Annotation]:
         by_folder[folder_of(file)].append(file)
     labelled: dict[str, LabelSet] = {}
     for folder, group in by_folder.items():
-        images = [image for file in group for image in source.pictures.beside(file, stem_of(file))]
+        images = [image for file in group if configs for image in source.pictures.beside(file, stem_of(file))]
         own = [config for config in configs if config.governs(folder, images)]
         if not (names := legends.of(group[0], [config.file for config in own])):
             source.note(
@@ -49,8 +49,9 @@ def read(source: Source, files: list[str]) -> Iterator[Annotation]:
 
 def _backgrounds(source: Source, config: Config, labelled: dict[str, LabelSet]) -> Iterator[Annotation]:
     """By Ultralytics' rules an image with no label file has no objects, unless its whole split has none."""
-    # A file that was not read as labels is still a sign that its image is not empty.
-    has_a_file = {stem_of(file).lower() for file in source.unread}
+    # Labels that are unreadable, or in another format, are still a sign that an image is not empty.
+    others = (file for file in source.nearby if suffix_of(file) in (".xml", ".json"))
+    has_a_file = {stem_of(file).lower() for file in (*source.unread, *others)}
     for images in config.members.values():
         sets = {folder_of(image): labelled[image] for image in images if image in labelled}
         for image in images if sets else ():

@@ -8,7 +8,7 @@ from typing import Any
 from lookdown.core.files import MAX_TYPED_BYTES, read_start
 from lookdown.datasets.annotations import SPLITS
 from lookdown.datasets.readers.classes import load_yaml
-from lookdown.datasets.readers.paths import folder_of, suffix_of
+from lookdown.datasets.readers.paths import folder_of, split_in, suffix_of
 from lookdown.datasets.readers.source import Source
 
 
@@ -26,10 +26,9 @@ class Config:
 
     def splits(self) -> dict[str, str]:
         """Giving the same images as train and val is how YOLO users say that they have no split."""
-        train = self.members.get("train")
-        if train and train == self.members.get("val"):
-            return dict.fromkeys(self.members.get("test", {}).keys() - train, "test")
-        return {image: split for split, images in self.members.items() for image in images}
+        train, val, test = (self.members.get(split, {}) for split in SPLITS)
+        splits = {} if train == val else dict.fromkeys(train, "train") | dict.fromkeys(val, "val")
+        return splits if test in (train, val) else splits | dict.fromkeys(test, "test")
 
 
 def read_configs(source: Source) -> list[Config]:
@@ -47,11 +46,9 @@ def read_configs(source: Source) -> list[Config]:
 def _report_overlap(source: Source, config: Config) -> None:
     splits = config.splits()
     for split, images in config.members.items():
-        if moved := sum(splits.get(image, split) != split for image in images):
-            source.note(
-                f"{source.shown(config.file)} puts {moved:,} {split} images in a later split too, "
-                "where they stay"
-            )
+        moved = sum(SPLITS.index(splits.get(image, split)) > SPLITS.index(split) for image in images)
+        if moved:
+            source.note(f"{source.shown(config.file)} also holds out {moved:,} of its {split} images")
 
 
 def _members(source: Source, file: str, fields: dict[str, Any], split: str) -> dict[str, None]:
@@ -61,7 +58,9 @@ def _members(source: Source, file: str, fields: dict[str, Any], split: str) -> d
         if path is None:
             source.note(f"{source.shown(file)} gives {split} as {entry}, which is not there")
         elif path in source.nearby:
-            images += source.images_listed(path)
+            images += (listed := source.images_listed(path))
+            if not listed:
+                source.note(f"{source.shown(path)} names none of the images")
         else:
             for folder, found in source.pictures.by_folder.items():
                 images += found if f"{folder}/".startswith(f"{path}/") else []
@@ -72,12 +71,17 @@ def _locate(source: Source, here: str, base: str, entry: str) -> str | None:
     """A list file or a folder. A path may be another machine's, so its first parts are dropped in turn."""
     base, entry = base.replace("\\", "/"), entry.replace("\\", "/")
     parts = join(base, entry).split("/")
-    tails = ["/".join(parts[start:]) for start in range(len(parts)) if parts[start]]
-    guesses = [join(here, base, entry), *(join(top, tail) for tail in tails for top in (here, source.root))]
-    for path in map(normpath, guesses):
-        holds_images = any(f"{folder}/".startswith(f"{path}/") for folder in source.pictures.by_folder)
-        if (holds_images and f"{path}/".startswith(f"{source.root}/")) or (
-            suffix_of(path) == ".txt" and path in source.nearby
+    # Without its split's name, test/images would be taken for a folder of all the images.
+    tails = ["/".join(parts[start:]) for start in range(len(parts)) if parts[start] not in ("", "..")]
+    moved = [
+        join(top, tail)
+        for tail in tails
+        for top in (here, source.root)
+        if split_in(tail) or not split_in(entry)
+    ]
+    for path in map(normpath, [join(here, base, entry), *moved]):
+        if path in source.nearby or any(
+            f"{folder}/".startswith(f"{path}/") for folder in source.pictures.by_folder
         ):
             return path
     return None
