@@ -143,3 +143,13 @@ def test_two_label_files_about_one_video_give_it_the_same_splits(folder):
 def test_one_picture_in_two_classes_is_reported(folder):
     folder.image("lake/b.jpg").write_bytes(folder.image("forest/a.jpg").read_bytes())
     assert "labelled unlike their copy: 1, such as a.jpg and b.jpg" in folder.said()
+
+
+def test_near_copies_are_found_among_too_many_pictures_for_every_pair(folder, monkeypatch):
+    monkeypatch.setattr("lookdown.datasets.likeness._ALL_PAIRS", 20)
+    monkeypatch.setattr("lookdown.datasets.likeness._SET", 20)
+    names = [f"{split}/{n}.jpg" for split in ("train", "test") for n in range(50)]
+    frames(folder, names, lambda path, n: ground(n % 50).save(path, quality=40 + n // 2))
+    found = build(folder.root, folder.output).log.near_copies
+    assert [one.image.replace("test", "train") for one in found] == [one.same_as for one in found]
+    assert len(found) == 50

@@ -14,15 +14,15 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import open_picture, picture_size
 
-ALIKE, NEAR_COPY = 0.7, 0.9
+_ALIKE, _NEAR_COPY = 0.7, 0.9
 """Correlations: of pictures that are better kept together, and of those that are reported."""
 _SIDE = 16
 _MOST_PIXELS = 10_000_000
 """Larger pictures take too long to decode, but for JPEGs, which decode at an eighth of their size."""
 _LEAST_DETAIL = 0.5
 """Grey levels. Blank pictures are all alike, and say nothing of each other."""
-_BLOCK = 4_000_000
-"""Correlations that are worked out at once."""
+_ALL_PAIRS, _SET, _ROUNDS = 4096, 1024, 6
+"""Up to the first number, every pair is compared. More are dealt into sets, several times over."""
 
 Sketch = NDArray[np.float32]
 
@@ -69,6 +69,33 @@ def _sketch(image: str) -> Sketch:
     return detail / np.linalg.norm(detail) if detail.std() >= _LEAST_DETAIL else 0 * detail
 
 
+def _likely_sets(sketches: Sketch) -> Iterator[NDArray[np.intp]]:
+    """Rows to compare with each other. Halving along random directions seldom parts two that are alike."""
+    rows, random = np.flatnonzero(sketches.any(axis=1)), np.random.default_rng(0)
+    yield from (rows[start : start + _ALL_PAIRS] for start in range(0, len(rows), _ALL_PAIRS - 1))
+    waiting = [random.permutation(rows) for _ in range(_ROUNDS)] if len(rows) > _ALL_PAIRS else []
+    while waiting:
+        if len(part := waiting.pop()) <= _SET:
+            yield part
+        else:
+            along = sketches[part] @ random.standard_normal(_SIDE**2, np.float32)
+            waiting += np.array_split(part[np.argsort(along, kind="stable")], 2)
+
+
+def _spanning_forest(scores: Sketch) -> Iterator[tuple[int, int]]:
+    """Prim's algorithm, over the rows that are like any other."""
+    np.fill_diagonal(scores, 0)
+    rows = np.flatnonzero(scores.max(axis=1) >= _ALIKE)
+    best, parents, is_free = np.zeros(len(rows)), np.zeros(len(rows), int), np.ones(len(rows), bool)
+    for _ in rows:
+        if best[chosen := best.argmax()] >= _ALIKE:
+            yield parents[chosen], rows[chosen]
+        best[chosen], is_free[chosen] = -1, False
+        offered = scores[rows[chosen], rows]
+        closer = is_free & (offered > best)
+        best[closer], parents[closer] = offered[closer], rows[chosen]
+
+
 class Likeness:
     """Decodes each picture once, when it is first compared."""
 
@@ -76,19 +103,25 @@ class Likeness:
         self._progress = progress
         self._sketches: dict[str, Sketch] = {}
 
-    def pairs(
-        self, images: Sequence[str], others: Sequence[str], least: float, most: int
-    ) -> Iterator[tuple[int, int]]:
-        """The position of each of `images`, with those of its `most` best matches among `others`."""
+    def links(self, images: Sequence[str]) -> list[tuple[int, int]]:
+        """Positions of alike images: the closest pairs, and just enough to connect all that are alike."""
+        sketches, links = self._of(images), set()
+        for rows in _likely_sets(sketches):
+            own = sketches[rows]
+            links |= {(int(rows[a]), int(rows[b])) for a, b in _spanning_forest(own @ own.T)}
+        return sorted(links)
+
+    def near_copies(self, images: Sequence[str], others: Sequence[str]) -> dict[int, int]:
+        """The position of each of `images` that has one among `others`, with that of the closest."""
         if not images or not others:
-            return
-        own, theirs, step = self._of(images), self._of(others), max(_BLOCK // len(others), 1)
-        for start in range(0, len(images), step):
-            block = own[start : start + step] @ theirs.T
-            for row in np.flatnonzero(block.max(axis=1) >= least).tolist():
-                found = np.flatnonzero(block[row] >= least)
-                best = found[np.argsort(-block[row, found].round(4), kind="stable")[:most]]
-                yield from ((start + row, other) for other in best.tolist())
+            return {}
+        sketches, best = self._of([*images, *others]), dict[int, tuple[float, int]]()
+        for rows in _likely_sets(sketches):
+            own, theirs = rows[rows < len(images)], rows[rows >= len(images)]
+            for row, found in zip(own.tolist(), sketches[own] @ sketches[theirs].T, strict=True):
+                if (score := found.max(initial=0)) >= best.get(row, (_NEAR_COPY, 0))[0]:
+                    best[row] = score, int(theirs[found.argmax()]) - len(images)
+        return {row: other for row, (_, other) in sorted(best.items())}
 
     def _of(self, images: Sequence[str]) -> Sketch:
         new = [image for image in dict.fromkeys(images) if image not in self._sketches]

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 
 from lookdown.datasets.annotations import SPLITS, Annotation
-from lookdown.datasets.likeness import NEAR_COPY, Likeness
+from lookdown.datasets.likeness import Likeness
 from lookdown.datasets.log import Duplicate, Log
 from lookdown.datasets.options import Options
 from lookdown.datasets.readers.paths import name_of
@@ -87,6 +87,6 @@ def find_near_copies(annotations: list[Annotation], likeness: Likeness) -> list[
     for position, split in enumerate(SPLITS):
         held = [annotation for annotation in annotations if annotation.split == split]
         earlier = [annotation for annotation in annotations if annotation.split in SPLITS[:position]]
-        for own, other in likeness.pairs([a.image for a in held], [a.image for a in earlier], NEAR_COPY, 1):
+        for own, other in likeness.near_copies([a.image for a in held], [a.image for a in earlier]).items():
             found.append(Duplicate(_shown(held[own]), split, _shown(earlier[other]), earlier[other].split))
     return found

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookdown.core.errors import LookdownError
-from lookdown.datasets.likeness import ALIKE, Likeness
+from lookdown.datasets.likeness import Likeness
 from lookdown.datasets.splits.series import Name, in_natural_order, time_in, video_of
 from lookdown.imagery import Picture, open_picture
 
@@ -18,7 +18,6 @@ _PAUSE = 60
 """Seconds between two photos that end a flight."""
 _USUAL_REACH = 25.0
 """Metres that a photo shows around its position, where its height is not known."""
-_MOST_ALIKE = 32
 _EARTH_RADIUS = 6_371_000
 
 Pair = tuple[int, int]
@@ -44,7 +43,7 @@ def find_neighbours(images: Sequence[str], names: Sequence[Name], likeness: Like
         "frame number": [(a, b) for a, b in pairwise(by_name) if videos[a] and videos[a] == videos[b]],
         "time": [(a, b) for a, b in pairwise(by_time) if (times[b] - times[a]).total_seconds() <= _PAUSE],
         "position": [(placed[a], placed[b]) for a, b in _overlapping(spots)],
-        "likeness": [(a, b) for a, b in likeness.pairs(images, images, ALIKE, _MOST_ALIKE) if a != b],
+        "likeness": likeness.links(images),
     }
     orders = {"time": by_time, "file name": by_name}
     if len(placed) == len(images):
