@@ -175,3 +175,11 @@ def test_a_layer_named_after_a_raster_is_not_laid_over_its_neighbour(folder):
     raster(folder, "b.tif", 100)
     write(folder, "a_tents.shp", [square(10), square(150)])
     assert folder.counts() == {("a.tif", "tent"): "2"}
+
+
+def test_a_raster_stored_south_up_is_labelled_as_stored(folder):
+    raster(folder, "site.tif")
+    with rasterio.open(folder.root / "site.tif", "r+") as file:
+        file.transform = rasterio.Affine(1, 0, WEST, 0, 1, NORTH - 100)
+    write(folder, "tents.shp", [square(10)])
+    assert folder.objects() == {"site.tif": [("tent", 10, 80, 20, 90)]}

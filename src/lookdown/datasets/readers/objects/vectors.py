@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from lookdown.datasets.annotations import Annotation, LabelSet
 from lookdown.datasets.readers.objects.shapes import Shape, add_shapes, around
 from lookdown.datasets.readers.paths import folder_of, stem_of, suffix_of
 from lookdown.datasets.readers.source import Broken, Source
-from lookdown.imagery import open_picture
+from lookdown.imagery import LabelledPath, open_picture
 
 if TYPE_CHECKING:
     from lookdown.datasets.readers.objects.layers import Layer
@@ -84,7 +83,7 @@ def _georeference(source: Source, image: str) -> "Georeference | None":
     if not source.size_of(image):
         return None
     try:
-        with open_picture(Path(image)) as picture:
+        with open_picture(LabelledPath(image)) as picture:
             return picture.georeference
     except LookdownError as error:
         source.skip(image, "", first_line(error))
