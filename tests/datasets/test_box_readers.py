@@ -1,9 +1,12 @@
+from contextlib import suppress
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
 from lookdown import LookdownError
+from lookdown.datasets.readers.formats import FORMATS
 
 CAR = ("car", 20, 10, 60, 30)
 
@@ -223,3 +226,11 @@ def test_au_air_gives_its_altitude_in_metres(folder):
     assert folder.objects() == {"f.jpg": [CAR]}
     altitudes = {q.type: q.answer for q in folder.questions("vqa") if "altitude" in q.type}
     assert altitudes == {"altitude_class": "low", "altitude_integer": "20", "altitude_decimal": "19.9"}
+
+
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "coco"])
+def test_the_wrong_format_gives_one_line(folder, name):
+    folder.coco("labels.json", {"a.jpg": [("car", [20, 10, 40, 20])]})
+    folder.text("classes.txt", "car")
+    with suppress(LookdownError):
+        assert set(folder.read(format=name).formats["survey"]) == {name}

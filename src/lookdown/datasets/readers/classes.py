@@ -90,7 +90,9 @@ class Legends:
         self._configs = configs
         self._files = list(dict.fromkeys([*configs, *legend_files(source)]))
         folders = {folder_of(file) for file in labels}
-        self._reach = {file: max(self._shared(file, one) for one in folders) for file in self._files}
+        self._reach = {
+            file: max((self._shared(file, one) for one in folders), default=0) for file in self._files
+        }
 
     def of(self, label_file: str, own_configs: Collection[str] = ()) -> Legend:
         """`--classes` overrides a lone source's own names. Among several sources it only fills gaps."""
@@ -108,6 +110,7 @@ class Legends:
         folder = folder_of(label_file)
 
         def closeness(file: str) -> tuple[int, bool, int]:
+            """Folders in common, whether it claims the images, and how close above the labels it lies."""
             above = label_file.startswith(f"{folder_of(file)}/")
             return self._shared(file, folder), file in own_configs, len(folder_of(file)) * above
 

@@ -45,9 +45,10 @@ def starts_with_measure(name: str) -> bool:
     return bool(_MEASURE.match(name))
 
 
-def without_splits(path: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def without_splits(path: str) -> tuple[str, ...]:
     """The parts of a path that say more than train, val or test."""
-    return [part for part in path.split("/") if not split_of_root(part)]
+    return tuple(part for part in path.split("/") if not split_of_root(part))
 
 
 @lru_cache(maxsize=4096)

@@ -39,7 +39,7 @@ def read(source: Source, files: list[str]) -> Iterator[Annotation]:
                 "name them with --classes"
             )
         label_set, label_of = LabelSet("yolo", folder, class_names(names.values()) or None), _labeller(names)
-        add_row = partial(_add_row, label_of, any(config.has_keypoints for config in own))
+        add_row = partial(_add_row, label_of, any(config.has_keypoints for config in own or configs))
         yield from read_label_files(source, group, add_row, partial(_row_label, label_of), label_set)
         labelled |= dict.fromkeys(images, label_set)
     for config in configs:

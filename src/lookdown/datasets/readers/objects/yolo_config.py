@@ -71,8 +71,8 @@ def _locate(source: Source, here: str, base: str, entry: str) -> str | None:
     """A list file or a folder. A path may be another machine's, so its first parts are dropped in turn."""
     base, entry = base.replace("\\", "/"), entry.replace("\\", "/")
     parts = join(base, entry).split("/")
-    # Without its split's name, test/images would be taken for a folder of all the images.
     tails = ["/".join(parts[start:]) for start in range(len(parts)) if parts[start] not in ("", "..")]
+    # Without its split's name, test/images would be taken for a folder of all the images.
     moved = [
         join(top, tail)
         for tail in tails
