@@ -1,8 +1,9 @@
 """How well questions are understood, with a perfect detector on made-up scenes.
 
-    python benchmarks/made_up_scenes.py benchmarks/made_up/c.jsonl [--show]
+    python benchmarks/made_up_scenes.py benchmarks/made_up/everyday-unseen.jsonl [--show]
 
-The scenes and the questions are model-written, by a model that had not seen the grammar.
+The scenes and the questions are model-written, by a model that had not seen the grammar. The files
+named unseen were not used to improve it.
 """
 
 import argparse
