@@ -58,7 +58,7 @@ def painted(name, scene, folder):
     path = folder / f"{name}.{ {'png': 'png', 'photo': 'jpg', 'geotiff': 'tif'}[scene['kind']] }"
     if scene["kind"] == "geotiff":
         step, turn = scene["metres_per_pixel"], rasterio.Affine.rotation(-scene["top_faces"])
-        place = rasterio.Affine.translation(500_000, 6_000_000) * turn * rasterio.Affine.scale(step, -step)
+        place = rasterio.Affine.translation(500_000, 6_000_000) @ turn @ rasterio.Affine.scale(step, -step)
         with rasterio.open(path, "w", "GTiff", *image.size, 3, scene["crs"], place, "uint8") as raster:
             raster.write(np.moveaxis(np.asarray(image), -1, 0))
     else:

@@ -94,7 +94,7 @@ def test_an_untuned_model_overrules_a_trained_one_only_outside_its_training(fold
     general = Scripted("untuned", {SEEKS: Reply("yes", 0.99), wet: Reply("yes", 0.8)}, Reply("yes", 1), False)
     partner = Scripted(folders[1], SECOND | {wet: Reply("no", 0.45, doubt="It has not met 'wet'.")})
     seeks, strange = Lookdown(general, None, partner=partner).ask(PICTURE, [SEEKS, wet])
-    assert (seeks.answer, strange.answer, strange.unsure) == ("no", "yes", False)
+    assert (seeks.answer, strange.answer, strange.unsure) == ("no", "yes", True)
 
 
 def test_a_policy_that_cannot_apply_is_refused(folders):

@@ -150,7 +150,9 @@ def test_a_comparison_that_rests_on_a_doubted_zero_is_unsure(question):
 def test_what_the_detector_misses_is_not_denied():
     blind = StubDetector(aerial=False, sees=[])
     result = ask("Is there a car?", detector=blind)
-    assert (result.answer, result.unsure, result.model) == ("yes", True, "stub-model")
+    assert (result.answer, result.unsure, result.model) == ("yes", False, "stub-model")
+    only_trucks = StubDetector(aerial=False, sees=["yellow"])  # which the model may have taken for cars
+    assert ask("Is there a car?", detector=only_trucks).unsure
     assert Lookdown(None, blind).detect(STREET, "car").unsure
 
 

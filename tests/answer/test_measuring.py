@@ -48,6 +48,10 @@ def ask(image, question, model=None, detector=None, **options):
         ("What share of the cars are red?", "75%"),
         ("How many more cars than people are there?", "2"),
         ("Are all the cars red?", "no"),
+        ("Are there cars on the left but not on the right?", "no"),
+        ("Are there trucks on the left and on the right?", "no"),
+        ("Are there half as many people as cars?", "yes"),
+        ("Is there one car?", "yes"),
         ("Is the truck longer than the blue car?", "yes"),
         ("Are there between 3 and 5 cars?", "yes"),
         ("Is the area free of people?", "no"),
@@ -78,7 +82,7 @@ def test_values_are_metric_whatever_was_asked(yard):
 @pytest.mark.parametrize("turn", [0, 90, 180, 270])
 def test_north_is_true_north_however_the_picture_lies(tmp_path, turn):
     image = scene((400, 400), red=[(20, 20, 60, 40)])  # at the top left
-    place = Affine.translation(5e5, 6e6) * Affine.rotation(-turn) * Affine.scale(0.1, -0.1)
+    place = Affine.translation(5e5, 6e6) @ Affine.rotation(-turn) @ Affine.scale(0.1, -0.1)
     raster = write_raster(tmp_path / "a.tif", image, transform=place)
     photo = drone_photo(tmp_path / "a.jpg", image, GimbalYawDegree=str(turn) + ".0")
     corners = ["north-west", "north-east", "south-east", "south-west"]
@@ -141,7 +145,16 @@ def test_the_logic_is_not_the_models():
     assert (both.answer, either.answer, len(model.calls)) == ("no", "yes", 1)
 
 
-@pytest.mark.parametrize("question", ["What is going on?", "Is the road flooded?", "Is there a damaged car?"])
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is going on?",
+        "Is the road flooded?",
+        "Is there a damaged car?",
+        "Are there many cars?",
+        "Is the number of cars even?",
+    ],
+)
 def test_what_nothing_checked_is_unsure(question):
     assert ask(YARD, question).unsure
 

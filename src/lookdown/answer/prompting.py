@@ -15,6 +15,7 @@ from lookdown.core.filters import Class
 from lookdown.core.notation import read_boxes
 from lookdown.core.prompts import Prompt, Reply
 from lookdown.core.queries import Choose, Count, Describe, Exists, Judge, Query
+from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import (
     YES_NO,
     asks_for_the_scene,
@@ -180,7 +181,9 @@ def _verdict(model: str, prompt: Prompt, query: Query, reply: Reply, sure_no: fl
 def _has_a_level(query: Query) -> bool:
     """Levels are known for whether a kind of thing is there, and for the kind of scene."""
     if isinstance(query, Exists):
-        return isinstance(query.of, Class)
+        name = query.of.name if isinstance(query.of, Class) else ""
+        is_qualified = EVERYDAY.knows(name.rpartition(" ")[2]) and not EVERYDAY.knows(name)  # 'electric car'
+        return bool(name) and not is_qualified
     if isinstance(query, Describe):  # with choices that the caller gave
         return asks_for_the_scene(query.text)
     return isinstance(query, Judge | Choose) and query.of_scene

@@ -185,9 +185,8 @@ def _claim(query: Query) -> str:
         case Not(Exists(things)):
             return f"no {things_in_words(things)}"
         case Compare(Count(things), relation, Amount() as amount):
-            return (
-                f"{_RELATIONS[relation].replace('less', 'fewer')} {_amount(amount)} {things_in_words(things)}"
-            )
+            name = things_in_words(things, "bare" if amount.value == 1 else "plural")
+            return f"{_RELATIONS[relation].replace('less', 'fewer')} {_amount(amount)} {name}"
     return ""
 
 

@@ -27,7 +27,7 @@ def extents(shapes: NDArray[np.object_], outlined: NDArray[np.bool_], dimension:
     # A squarish box may hold a long thing that lies at an angle. A slim box cannot.
     squareness = width / length
     low, high = {
-        "length": (0.96 - 0.1 * squareness**2, 1.03 + 0.11 * squareness**2),
+        "length": (0.97 - 0.2 * squareness**2, 1.04 + 0.2 * squareness**2),
         "width": (0.65 - 0.4 * squareness, np.ones_like(value)),
         "area": (0.55 - 0.38 * squareness, np.ones_like(value)),
     }[dimension]

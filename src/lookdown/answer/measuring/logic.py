@@ -20,7 +20,9 @@ _OPERATIONS = {
 
 def truth(verdict: Verdict, value: bool) -> Verdict:
     text = "yes" if value else "no"
-    return replace(verdict, text=text, value=value, unit=None, range=None, spread=(), counted=False)
+    return replace(
+        verdict, text=text, value=value, unit=None, range=None, spread=(), counted=False, lower_bound=False
+    )
 
 
 def together(verdicts: Sequence[Verdict], text: str = "") -> Verdict:
@@ -33,7 +35,6 @@ def together(verdicts: Sequence[Verdict], text: str = "") -> Verdict:
         tuple(doubt for one in verdicts for doubt in one.doubts),
         tuple(remark for one in verdicts for remark in one.remarks),
         tuple(dict.fromkeys(found for one in verdicts for found in one.boxes)),
-        any(one.lower_bound for one in verdicts),
         error=next((one.error for one in verdicts if one.error), None),
         spread=tuple(doubt for one in verdicts for doubt in one.spread),
     )

@@ -9,7 +9,7 @@ from lookdown.answer import levels
 from lookdown.answer.measuring.facts import placed
 from lookdown.answer.measuring.filtering import CENTRE, Match, part_towards
 from lookdown.answer.measuring.logic import negation, truth
-from lookdown.answer.measuring.selection import Selection, can_find
+from lookdown.answer.measuring.selection import TOO_DENSE, Selection, can_find
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.verdicts import CannotTell, Verdict
 from lookdown.core.answers import Ask
@@ -51,7 +51,7 @@ def exists(sources: Sources, things: Filter) -> Verdict:
     if not match.likely.any():
         return _not_found(selection, things)
     found = selection.as_found()
-    verdict = replace(truth(found, True), doubts=found.doubts[found.lower_bound :], lower_bound=False)
+    verdict = replace(truth(found, True), doubts=tuple(one for one in found.doubts if one != TOO_DENSE))
     if selection.checker:
         return _checked(verdict, selection, selection.checker, things)
     best = max(box.score for box in found.boxes)

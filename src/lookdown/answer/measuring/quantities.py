@@ -32,7 +32,8 @@ def places(sources: Sources, query: Locate) -> Verdict:
     else:
         counts = Counter(one.box.place_in(frame.region) for one in found.boxes)
         spots = [f"{count} at the {where}" for where, count in counts.most_common()]
-    return _in_words(found, _listed(spots, "; " if query.on_earth else ", ") or "none found")
+    text = _listed(spots, " and " if query.on_earth else ", ") or "none found"
+    return replace(_in_words(found, text), lower_bound=found.lower_bound)
 
 
 def breakdown(sources: Sources, query: Breakdown) -> Verdict:
@@ -138,7 +139,9 @@ def _some(selection: Selection, things: Filter) -> Verdict:
 
 def _in_words(found: Verdict, text: str) -> Verdict:
     """Something other than their number, which any doubt about the things can change."""
-    return replace(found, text=text, value=None, range=None, spread=()).doubted(*found.spread)
+    return replace(found, text=text, value=None, range=None, spread=(), lower_bound=False).doubted(
+        *found.spread
+    )
 
 
 def _why_wide(selection: Selection, rows: NDArray[np.intp]) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from lookdown.perceive.second_opinion import SecondOpinion
 NOT_FROM_ABOVE = (
     "This detector is not known to have learnt from above, where such detectors miss or misname much."
 )
+TOO_DENSE = "The objects lie too densely for the detector to box them all."
 ADVICE = (
     "Mark a few examples with --like, or name a detector that was trained on such pictures with --detector."
 )
@@ -51,13 +52,12 @@ def tally(layer: Layer, match: Match, model: str) -> Verdict:
     reasons = {f"Too faint to count: {faint} more.": faint, f"Counted, but with a low score: {weak}.": weak}
     reasons[f"Of {unclear}, it could not be told for sure whether they fit the question."] = unclear
     spread = tuple(reason for reason, number in reasons.items() if number)
-    dense = ("The objects lie too densely for the detector to box them all.",) * layer.lower_bound
     confidence = float(min(confidence, 0.65) if spread else confidence)
     return Verdict(
         str(count),
         confidence,
         model,
-        dense,
+        (TOO_DENSE,) * layer.lower_bound,
         (),
         boxes,
         layer.lower_bound,

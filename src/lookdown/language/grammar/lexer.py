@@ -312,6 +312,7 @@ _JOINS: list[tuple[str, Any]] = [
     ("comparative (?=noun|pronoun|stop|$)", _of_two),
     ("bound and bound", _sized),
     ("[bound amount] (?:adjective|in dimension)", _sized),
+    ("half (?=relation)", lambda run: ("times", 0.5)),
     ("amount times", lambda run: ("times", run[0].value.value)),
     ("hedge (?=noun)", lambda run: ("near", "near") if run.text.lower() == "around" else None),
     ("hedge", _nothing),

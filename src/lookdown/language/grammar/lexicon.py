@@ -79,7 +79,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "|be|expressed|measured|given|stored|on the ground|in real life|true|due|directly|far|very|coloured"
         "|colored|painted|in colour|wearing|dressed in|apart|away|in number|(instance|sign|trace)(|s) of"
         "|any (kind|sort|type) of|of any (kind|sort|type|colour)|according to the (metadata|exif)|metadata"
-        "|exif|as a whole number|grand|value|together|its|come(|s)|go(|es)|out|down|even|ever|clearly"
+        "|exif|as a whole number|grand|value|together|its|come(|s)|go(|es)|out|down|ever|clearly"
         "|basically|honestly|literally|definitely|perhaps|maybe|or what|dude|bro|guys|anyway|right away"
         "|so much as|on earth|in the world|measuring|wise|bottom line"
         "|(i|we) (think|guess|suppose|assume|believe|take it)|let 's|let us|go ahead and|one more thing|btw"

@@ -25,6 +25,7 @@ from lookdown.language.grammar.things import as_bound, filter_of
 from lookdown.language.writing import things_in_words
 
 _QUARTERS = [side for side in PICTURE_SIDES if " " in side]
+_OPENING = f"[be there has any picture pronoun count of that comma {MEASURING}]*?"
 _PICKS = {">": "most", "<": "least", "most": "most", "least": "least", True: "most", False: "least"}
 
 
@@ -170,8 +171,8 @@ def comparison(clause: Clause) -> Query | None:
         )
         return Compare(Breakdown(things, "colour", "number"), "==", Amount(1))
     way = "([relation comparative])" if phrase.has("[count cover dimension share]") else "(relation)"
-    if parts := phrase.parts(f"[^noun]*? (not)? be? {way} (.* [noun colour] .*?) than (.+)") or (
-        phrase.parts("[^noun]*? (not)? (relation) count (.* noun .*?) and (.+)")
+    if parts := phrase.parts(f"{_OPENING} (not)? be? {way} (.* [noun colour] .*?) than (.+)") or (
+        phrase.parts(f"{_OPENING} (not)? (relation) count (.* noun .*?) and (.+)")
     ):
         denied, said, first, second = parts
     elif parts := phrase.parts(
@@ -263,5 +264,7 @@ def count(clause: Clause) -> Query | None:
         return None
     if "mean" in phrase.values("summary") and not phrase.has("count"):
         return None
+    if clause.is_closed and phrase[0].value in ("is", "are"):
+        clause.context.doubts.append("This asks for yes or no, but only the count was understood.")
     phrase = phrase.joined("cover (?=bound)", lambda _: ("be", None))
     return Count(clause.filter(phrase, "summary" * (phrase.value("summary") == "total")))

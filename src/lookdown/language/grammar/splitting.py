@@ -78,7 +78,7 @@ def _starts_anew(before: Phrase, rest: Phrase, by_and: bool) -> bool:
     return (
         asks_too
         and is_whole
-        and before.has(f"{_SUBJECT} | ^ [dimension facing untellable]")
+        and before.has(f"{_SUBJECT} | ^ [dimension facing untellable] be")
         and not _is_talk(before)
     )
 

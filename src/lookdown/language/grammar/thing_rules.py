@@ -39,7 +39,7 @@ from lookdown.core.queries import (
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import YES_NO, choices_in
 from lookdown.language.grammar.clause import Clause, bounded
-from lookdown.language.grammar.things import Thing, filter_of
+from lookdown.language.grammar.things import Thing, are_opposite, filter_of
 from lookdown.language.writing import condition_in_words
 
 _WIDE = {ANYTHING.name, "vehicle", "animal", "aircraft"}
@@ -217,12 +217,29 @@ def _claim(clause: Clause, thing: Thing, asks_if_any: bool) -> Query | None:
         if not (asks_if_any or thing.article) and thing.plural and thing.after:
             clause.context.doubts.append("It is not clear whether all of them are meant, or some.")
         is_asked = asks_if_any or thing.after or thing.article or clause.phrase.value("be") == "if"
-        return Exists(thing.filter) if is_asked else None
+        return _exists(thing) if is_asked else None
     split = thing.split()
     if not split or any(isinstance(one, Unread) for one in conjuncts(split[1])):
         return None
     clause.context.earlier = split[0].filter
     return _all_are(split[0].named, split[1])
+
+
+def _exists(thing: Thing) -> Query:
+    """Nothing is on both sides, so 'on the left and (not) on the right' is about different things."""
+    places = [one for one in thing.after if any(isinstance(part, Within) for part in walk(one))]
+    if thing.on_both_sides and isinstance(places[-1], Or):
+        sides = list(places[-1].parts)
+    elif len(places) == 2 and isinstance(places[1], Not) and are_opposite(places[0], places[1].part):
+        sides = places
+    else:
+        return Exists(thing.filter)
+    rest = replace(thing, after=[one for one in thing.after if one not in places]).filter
+    claims: list[Query] = [
+        Not(Exists(all_of([rest, side.part]))) if isinstance(side, Not) else Exists(all_of([rest, side]))
+        for side in sides
+    ]
+    return all_of(claims)
 
 
 def _all_are(subject: Filter, said: Filter) -> Query:

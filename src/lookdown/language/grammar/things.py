@@ -72,6 +72,8 @@ class Thing:
     every: bool = False
     bound: Bound | None = None
     joined_by: str = "and"
+    on_both_sides: bool = False
+    """'On the left and on the right': one count, but two claims."""
 
     @property
     def is_the_one(self) -> bool:
@@ -220,7 +222,8 @@ class _Parser:
             elif token.tag == "extreme":
                 thing.before.append(Extreme(token.value[0], _THE_REST, token.value[1], ranks))
             elif token.tag in ("amount", "bound") and not _size(bound := as_bound(token)):
-                thing.bound, thing.denied = bound, thing.denied != denied
+                is_any = token.value == Amount(1) and not self._phrase.has("bound | amount .* amount")
+                thing.bound, thing.denied = None if is_any else bound, thing.denied != denied
                 self._take("of")
             else:
                 one = self._modifier(token)
@@ -293,6 +296,7 @@ class _Parser:
                 break
             if self._at_another_thing() and not is_a_class:
                 break
+            thing.on_both_sides |= opposite
             self._take("[or comma and]+ be?")
             parts.append(self._condition(thing))
         whole = negated(any_of(parts)) if denied else any_of(parts)
@@ -302,9 +306,7 @@ class _Parser:
 
     def _next_is_opposite(self, first: Filter) -> bool:
         second = next(one.value for one in self._phrase.cut(self._at) if one.tag in ("place", "part"))
-        if not (isinstance(first, Within) and first.place in DIRECTIONS and second in DIRECTIONS):
-            return False
-        return any(a * b < 0 for a, b in zip(DIRECTIONS[first.place], DIRECTIONS[second], strict=True))
+        return are_opposite(first, Within(second))
 
     def _condition(self, thing: Thing) -> Filter:
         start = self._at
@@ -407,6 +409,12 @@ class _Parser:
             and before.value != "do"
             and (EVERYDAY.knows(run[-1].value) or bool(run[0].article))
         )
+
+
+def are_opposite(first: Filter, second: Filter) -> bool:
+    places = (one.place for one in (first, second) if isinstance(one, Within))
+    steps = [DIRECTIONS[place] for place in places if isinstance(place, str) and place in DIRECTIONS]
+    return len(steps) == 2 and any(a * b < 0 for a, b in zip(*steps, strict=True))
 
 
 def _without_anything(things: Filter) -> Filter:
