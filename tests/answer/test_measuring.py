@@ -378,6 +378,7 @@ def test_only_the_tiles_of_a_zone_are_scanned(tmp_path):
     ("text", "cause"),
     [
         ("hello", "cannot be read"),
+        ('{"type": "Feature", "geometry": {"type": "Polygonn"}, "properties": {}}', "feature 1 .* no shape"),
         ('{"type": "Point", "coordinates": [15, 54]}', "no polygon"),
         (
             '{"type": "Polygon", "coordinates": [[[5e5, 6e6], [6e5, 6e6], [5e5, 7e6], [5e5, 6e6]]]}',

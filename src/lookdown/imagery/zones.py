@@ -52,7 +52,9 @@ def read_zones(path: Path) -> tuple[Zone, ...]:
                 str(field).lower(): column for field, column in zip(about["fields"], columns, strict=True)
             }
             for row, shape in enumerate(() if shapes is None else shapely.from_wkb(shapes)):
-                if shape is not None and shapely.get_dimensions(shape) == 2 and shape.length > 0:
+                if shape is None:
+                    raise LookdownError(f"{path}: feature {row + 1} of {layer} has no shape that can be read")
+                if shapely.get_dimensions(shape) == 2 and shape.length > 0:
                     zones.append(
                         Zone(_name(fields, row) or len(zones) + 1, shape.wkb, _crs(path, about, shape))
                     )

@@ -25,7 +25,7 @@ _WORD = re.compile(
 _STRAY_STOP = re.compile(r"(?<=[a-z])\.(?=[a-z])")
 _HOW_MANY = re.compile(r"\b[a-z]{3} [a-z]{4}\b")
 _SAME_LENGTH = str.maketrans("\u2019\u2018\uff1f\u2013\u2014\u00b2\u0130", "''?--2i")
-_SOMEONE = {"anyone", "anybody", "someone", "somebody"}
+_SOMEONE = {"anyone", "anybody", "someone", "somebody", "everyone", "everybody"}
 _NO_ONE = {"nobody": "person", "noone": "person", "nothing": "object"}
 _ANYTHING = {"thing", "item", "anything", "something", "everything"}
 _LONGEST = max(map(len, PHRASES))
@@ -105,7 +105,12 @@ def _tokens(words: list[_Word], names: _Names) -> Iterator[Token]:
             article = value or "this"
             continue
         if first.text in _SOMEONE or first.text in _NO_ONE:
-            yield Token("any" if first.text in _SOMEONE else "no", None, start, last.end)
+            yield Token(
+                "no" if first.text in _NO_ONE else "all" if "every" in first.text else "any",
+                None,
+                start,
+                last.end,
+            )
             value = _NO_ONE.get(first.text, "person")
         if tag == "this":
             tag, value = ("picture", None) if first.text == "this" else ("pronoun", "same")
@@ -272,8 +277,15 @@ _JOINS: list[tuple[str, Any]] = [
     ("(?<=[colour extreme trait adjective each place noun]) amount (?!unit|amount)", _one),
     (
         "(?<=noun) request | (?<=noun [be that not]) request"
-        " | posture (?![in near side place part between within to bound box])",
+        " | posture (?![relation comparative in near side place part between within to bound box])",
         _as_a_word,
+    ),
+    ("(?<=noun) whose", lambda run: ("has", None)),
+    ("whose", lambda run: ("untellable", "records")),
+    ("^ place comma", lambda run: _nothing(run) if run.text.lower() == "right," else None),
+    (
+        "hedge (?=stop|$)",
+        lambda run: ("there", None) if run.value("hedge") == "~" and run.text[0] == "a" else None,
     ),
     ("[request posture] | measures (?=[relation comparative hedge amount between])", _nothing),
     ("measures", lambda run: ("dimension", "length")),
@@ -293,6 +305,14 @@ _JOINS: list[tuple[str, Any]] = [
     ("both", _nothing),
     ("amount+", _number),
     ("amount (?:unit|share) | half of? unit | unit", _measure),
+    (
+        "[in within] (?:amount radius | radius of amount)",
+        lambda run: ("bound", Bound((("<=", run.value("amount")),), "distance")),
+    ),
+    (
+        "(?<=amount) in (?=stop|$)",
+        lambda run: ("adjective", "width") if run.text.lower() == "across" else None,
+    ),
     ("place{1,2} (?:half|(?<=place) picture (?=of picture))?", _place),
     ("(?<=amount) plus (?!amount)", lambda run: ("or_more", ">=")),
     ("plus", lambda run: ("and", None)),

@@ -9,13 +9,13 @@ from lookdown.core.filters import COLOURS, DIRECTIONS
 from lookdown.language.alternatives import expanded
 
 _TYPED_FOR = {
-    "how": "hw", "many": "mny manny meny", "how many": "howmany hm", "people": "ppl peeps folks",
+    "how": "hw hows", "many": "mny manny meny", "how many": "howmany hm", "people": "ppl peeps folks",
     "photo": "foto", "are": "r 're", "you": "u ya", "anyone": "any1 ne1", "someone": "some1",
     "what": "wat wht wot", "what is": "whats", "where": "wher whr", "where is": "wheres",
     "there is": "theres", "there": "ther thr", "the": "da teh", "is not": "isnt", "are not": "arent",
     "do not": "dont", "does not": "doesnt", "not": "n't", "i": "im", "number": "num nr nbr qty #",
     "count": "cnt", "and": "& n", "at": "@", "white": "whit", "blue": "blu", "black": "blk", "green": "grn",
-    "is there": "isthere", "can": "ca", "can not": "cannot cant", "any": "ne", "anyone who is": "whoever",
+    "is there": "isthere", "can": "ca", "can not": "cannot cant", "is": "iz", "anyone who is": "whoever",
     "are there": "arethere", "plus": "+", "percent": "% pct percents", "building": "bldg",
     "buildings": "bldgs", "vehicles": "veh vehs", "trees": "tress", "between": "btwn", "average": "avg",
     "colour": "color", "colours": "colors", "centre": "center ctr", "with": "w/", "without": "w/o",
@@ -50,7 +50,7 @@ _PLACES = {
     "left": "left|left hand|lefthand|lhs",
     "right": "right|right hand|righthand|rhs",
     "top": "top|upper",
-    "bottom": "bottom|lower",
+    "bottom": "bottom|lower|down (half|side|part)",
     "centre": (
         "centre|middle|central|midline|(centre|middle) line|(horizontal|vertical) (centre line|midline)"
     ),
@@ -66,10 +66,12 @@ _MONTHS += " october|oct november|nov december|dec"
 
 _WORDS: dict[str, str | dict[Any, str]] = {
     "filler": (
-        "please|pls|plz|kindly|thanks|thx|ty|cheers|thank you|thanks (a lot|so much|in advance)|sorry|lol|um"
-        "|(hi|hello|hey)(| there)|good (morning|afternoon|evening)|yo|ok|okay|so|well|hmm|oh|right now|now"
-        "|asap|urgent(|ly)|quick(|ly)|quick question|real quick|sir|mate|buddy|dear|also|then|actually|still"
-        "|really|currently|today|at (all|the moment|present)|anywhere|somewhere|(|down |out |over )here"
+        "please|pls|plz|kindly|thanks|thx|ty|cheers|thank you|many thanks"
+        "|sorry to (bother|trouble|disturb) you|do the needful|would like|wanting to know"
+        "|thanks (a lot|so much|in advance)|sorry|lol|um|(hi|hello|hey)(| there)"
+        "|good (morning|afternoon|evening)|yo|ok|okay|so|well|hmm|oh|right now|now|asap|urgent(|ly)"
+        "|quick(|ly)|quick question|real quick|sir|mate|buddy|dear|also|then|actually|still|really|currently"
+        "|today|at (all|the moment|present)|anywhere|somewhere|(|down |out |over )here"
         "|(can|could|would|will) you|(can|could|may) (i|we)(| get| have)|would you mind|be able to|you|i|we"
         "|us|me|my|our|your|i am|i 'm|for (me|us)|(tell|telling|let)(| me| us)(| know)|do you know|overall"
         "|(want|need|like|love|trying) to (know|find out)|i was|wonder(|ing)|curious|any idea|would"
@@ -79,15 +81,15 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "|be|expressed|measured|given|stored|on the ground|in real life|true|due|directly|far|very|coloured"
         "|colored|painted|in colour|wearing|dressed in|apart|away|in number|(instance|sign|trace)(|s) of"
         "|any (kind|sort|type) of|of any (kind|sort|type|colour)|according to the (metadata|exif)|metadata"
-        "|exif|as a whole number|grand|value|together|its|come(|s)|go(|es)|out|down|ever|clearly"
-        "|basically|honestly|literally|definitely|perhaps|maybe|or what|dude|bro|guys|anyway|right away"
-        "|so much as|on earth|in the world|measuring|wise|bottom line"
+        "|exif|as a whole number|grand|value|together|its|come(|s)|go(|es)|out|down|ever|clearly|basically"
+        "|honestly|literally|definitely|perhaps|maybe|or what|dude|bro|guys|anyway|right away|so much as"
+        "|on earth|in the world|measuring|wise|bottom line"
         "|(i|we) (think|guess|suppose|assume|believe|take it)|let 's|let us|go ahead and|one more thing|btw"
         "|fyi|(to be|should be|is|are) (stated|established|required|reported|given|determined)|of the two"
         "|in percentage terms|number wise|help (me|us) out|separates|separating|all the way"
         "|if (any|so|possible)|by any chance|the case that|happen to|whatsoever"
         "|(in|as the) (a straight line|crow flies)"
-        f"|(in|on|at|across|inside|throughout|over) (the|this|that|our|my) (|{_WHOLE}) ({_GROUND})"
+        f"|(in|on|at|across|inside|within|throughout|over) (the|this|that|our|my) (|{_WHOLE}) ({_GROUND})"
     ),
     # These are mere courtesy, except where they say what a thing does: 'people who need help'.
     "request": (
@@ -95,11 +97,12 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "|check|confirm|verify|advise|indicate|specify|name|list|use(|s|d)|using|say|quantify|express"
         "|consider|focus on|take (a look at|a look)|supply|return"
     ),
-    "posture": "grow(|s|ing)|lie(|s)|lying|sit(|s)|sitting|stand(|s|ing)|fall(|s|ing)",
+    "posture": "grow(|s|ing)|graz(e|es|ing)|lie(|s)|lying|sit(|s)|sitting|stand(|s|ing)|fall(|s|ing)",
     "both": "both",
     "article": {"the": "the|the only|the one", "a": "a|an"},
     "picture": (
-        f"(|{_WHOLE}) ({_PICTURE})|(this|that|the whole|the entire) ({_GROUND})|site|(covered|imaged) ground"
+        f"(|{_WHOLE}) ({_PICTURE})|(this|that|the whole|the entire) ({_GROUND})|site"
+        "|(surveyed|imaged|mapped) area|area surveyed"
     ),
     "this": "this|these|those",
     "craft": "drone|uav|camera|flight|sensor|quadcopter|gimbal",
@@ -128,7 +131,10 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     ),
     "any": "any|some|(any|one|some|at least one|either|any part) of",
     "all": "all|every|all of|every one of|each of|entire|whole",
-    "each": "each|by (|each)|per|for each|of each|broken down by|breakdown(| of| by)|break down",
+    "each": (
+        "each|by (|each)|per|for each|of each|broken down by|respectively|separately|breakdown(| of| by)"
+        "|break down"
+    ),
     "no": (
         "no|none|none of|neither|zero|not (any|a single)|without|(free|clear|devoid|empty) (of|from)"
         "|lack(|s|ing)"
@@ -136,10 +142,12 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "absent": "absent|free",
     "not": "not|non|never|is it false that|anything but",
     "except": (
-        "except(| for)|excluding|exclude|excl|skip(|ping)|omit(|ting)|save for|all but|discounting"
-        "|other than|apart from|aside from|besides|ignoring|ignore|not (counting|including)|without counting"
-        "|leaving out|leave out|do not count"
+        "except(| for)|excluding|exclude|excl|skip(|ping)|omit(|ting)|save for|leaving aside|bar|barring"
+        "|all but|discounting|other than|apart from|aside from|besides|ignoring|ignore"
+        "|not (counting|including)|without counting|leaving out|leave out|do not count"
     ),
+    "whose": "whose",
+    "radius": "radius",
     "only": "only",
     "and": "and|as well as|along with|together with|in addition to",
     "but": "but",
@@ -148,7 +156,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "that": "that|who|whom",
     "of": "of|for|(in|across|over) all (the|of the)|across all",
     "in": {
-        "in": "in|inside(| of)|into|(confined|limited|restricted) to",
+        "in": "in|inside(| of)|into|(confined|limited|restricted) to|looking only at",
         "on": "on|at|on top of|during|across|along",
     },
     "among": "among|amongst|out of|relative to|as a (share|percentage|fraction|proportion) of",
@@ -181,7 +189,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
             "length(|s)|how long|(|from) (end to end|bumper to bumper|bow to stern|nose to tail)"
             "|measures what"
         ),
-        "width": "width(|s)|breadth|how wide|beam|(|from) side to side",
+        "width": "width(|s)|breadth|how wide|how broad|beam|(|from) side to side",
         "area": (
             "(|surface|ground|roof|covered) area|areas|footprint(|s)|square footage|acreage|coverage|extent"
         ),
@@ -212,7 +220,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     },
     "relation": {
         ">": (
-            "more|greater|over|exceed(|s|ed|ing)|in excess of|outnumber(|s)|beyond"
+            "more|greater|over|exceed(|s|ed|ing)|in excess of|upwards of|outnumber(|s)|beyond"
             "|more (numerous|common|frequent)"
         ),
         "<": (
@@ -283,9 +291,9 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "where": (
         "where(|abouts)|find|locate|detect|mark|highlight|show|point (out|to|at)|pinpoint|identify|outline"
         "|select|marked|highlighted|pointed out|(single|pick|seek) out|light up|look for|search for"
-        "|can not (find|locate)|flag|plot|pin|tag|(draw|direct) (my|our|me) (attention|) to|take me to"
-        "|circle|box|display|(draw|put) (a box|boxes) (around|on|round)"
-        "|(box|boxes|bounding box|bounding boxes) of"
+        "|zoom in on|which ones are|can not (find|locate)|flag|plot|pin|tag"
+        "|(draw|direct) (my|our|me) (attention|) to|take me to|circle|box|display"
+        "|(draw|put) (a box|boxes) (around|on|round)|(box|boxes|bounding box|bounding boxes) of"
         "|(everything|the one object|every object) that (fits|matches)|this description|all that is meant by"
         "|locate this object|(the object|all the objects) described|is this :"
     ),
@@ -361,13 +369,13 @@ _WORDS: dict[str, str | dict[Any, str]] = {
             "|(have|has) left|rising|risen|reced(ed|ing)"
         ),
         "records": (
-            "own(|s|ed|er|ers|ership)|whose|stolen|worth|cost(|s)|price|how (old|heavy|expensive)|age"
-            "|weigh(|s|t)|(licence|license|number) plate(|s)|registration|insured|name(|s) of|address|brand"
-            "|population|live(|s) (in|here|there)|temperature|how (hot|cold|warm)"
+            "own(|s|ed|er|ers|ership)|stolen|worth|cost(|s)|price|how (old|heavy|expensive)|age|weigh(|s|t)"
+            "|(licence|license|number) plate(|s)|registration|insured|name(|s) of|address|brand|population"
+            "|live(|s) (in|here|there)|temperature|how (hot|cold|warm)"
         ),
     },
     "comma": ",|:|-",
-    "stop": "?|.|!|;",
+    "stop": "?|.|!|;|(,|and) then",
 }
 
 PHRASES: dict[tuple[str, ...], tuple[str, Any]] = {

@@ -229,7 +229,9 @@ def _without_nearest(things: Filter) -> Filter:
 
 def measure(clause: Clause) -> Query | None:
     phrase = clause.phrase.joined("dimension [of be]* [bound amount]", lambda _: ("bound", None))
-    is_cover = phrase.value("count") == "much" and not any(token.plural for token in phrase)
+    is_cover = phrase.value("count") == "much" and (
+        phrase.has("cover") or not any(token.plural for token in phrase)
+    )
     if clause.is_closed or not (is_cover or phrase.has("dimension | unit")):
         return None
     dimensions, unit = [*dict.fromkeys(phrase.values("dimension"))], phrase.value("unit", "m2")
@@ -245,7 +247,7 @@ def measure(clause: Clause) -> Query | None:
     said = clause.phrase.joined(
         "(?<=count) noun (?=be)", lambda run: ("be", None) if run[0].value in ("land", "ground") else None
     )
-    if not (utmost := said.parts("(.*) ([utmost extreme]) (dimension .*)")):
+    if not (utmost := said.parts("(.*) (utmost | extreme (?=dimension)) (.+)")):
         return clause.measure(said, dimension)
     whole, most = (
         clause.measure(utmost[0] + utmost[2], dimension),

@@ -11,7 +11,8 @@ _SUBJECT = "[noun pronoun picture fact craft]"
 _OPENER = (
     "[count where how describe] | what (?!be [colour not trait in bound])"
     " | be [there picture all pronoun any]"
-    " | any noun | there [any noun be] | [fact dimension untellable facing] be | pronoun [dimension hue fact]"
+    " | that untellable | that be pronoun | any noun"
+    " | there [any noun be] | [fact dimension untellable facing] be | pronoun [dimension hue fact]"
 )
 _SETS_THE_SCENE = "^ [in of among near side within between except place part bound box from to each]"
 

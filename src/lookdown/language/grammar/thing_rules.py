@@ -39,6 +39,7 @@ from lookdown.core.queries import (
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import YES_NO, choices_in
 from lookdown.language.grammar.clause import Clause, bounded
+from lookdown.language.grammar.phrases import Phrase
 from lookdown.language.grammar.things import Thing, are_opposite, filter_of
 from lookdown.language.writing import condition_in_words
 
@@ -88,9 +89,8 @@ def breakdown(clause: Clause) -> Query | None:
     phrase = clause.phrase
     if clause.is_closed or not phrase.has("[hue kind commonest] | each [be there]* $"):
         return None
-    if not phrase.has("[noun box each] | pronoun"):
-        return None
-    if phrase.has("pronoun") and not (clause.context.earlier or phrase.has("[noun box]")):
+    refers_back = clause.context.earlier and phrase.has("[pronoun extreme] | ^ what hue $")
+    if not (phrase.has("[noun box each]") or refers_back):
         return None
     by = "colour" if phrase.has("hue") else "class"
     show = phrase.value("commonest") or (
@@ -177,6 +177,11 @@ def yes_or_no(clause: Clause) -> Query | None:
         )
     if parts := phrase.parts("be noun (box) (noun .*)"):  # 'is the object in this box a car'
         phrase = parts[1] + parts[0]
+    if (parts := phrase.parts("(be) (noun+) (not? no .+)")) and parts[1][
+        0
+    ].article:  # 'is the road free of cars'
+        on = Phrase(phrase.source, [parts[2][0]._replace(tag="in", value="on", article="")])
+        phrase = parts[0] + parts[2] + on + parts[1]
     if parts := phrase.parts("be [there picture has]* only (noun)"):
         return Every(ANYTHING, clause.filter(parts[0]))
     context.unread += ["only"] * phrase.has("only")

@@ -336,7 +336,11 @@ class _Parser:
                     return all_of([Within(place), Unread(self._take("of [^be comma and or]*").text)])
                 self._take("of")
                 return Side(place, self._other())
-            remains = place == "left" and words.has("^ place $") and self._phrase[self._at - 2].tag == "be"
+            remains = (
+                place == "left"
+                and words.has("^ place $")
+                and self._phrase[self._at - 2].tag in ("be", "noun")
+            )
             return Unread(words.text) if remains and not words[0].article else Within(place)
         if side := self._take("side"):
             return Side(side[0].value, self._other())
