@@ -187,6 +187,8 @@ def test_every_wording_of_build_is_read(kind, wording, name):
         ("Is the road clear of cars?", Not(Exists(And((CAR, Near(The(Class("road")), Amount(0, "m"))))))),
         ("cars in the NE", Count(And((CAR, Within("north east"))))),
         ("Right, is there a bus?", Exists(BUS)),
+        ("Was it taken before May 2024?", Compare(Fact("date"), "<", Amount(202405, "year-month"))),
+        ("total roof area sqm", Measure("area", Class("building"), "m2", "total")),
         ("Are both buses red?", Every(BUS, RED)),
         ("Is this not a harbour?", Not(Judge("Is this a harbour?", of_scene=True))),
         ("How many more cars than buses?", Arithmetic("minus", Count(CAR), Count(BUS))),

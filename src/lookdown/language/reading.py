@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lookdown.core.filters import Near, Unread, kinds_in
-from lookdown.core.queries import Choose, Describe, Measure, Query, Untellable, walk
+from lookdown.core.queries import Choose, Describe, Measure, Query, Untellable, things_in, walk
 from lookdown.core.questions import IDENTIFIER_PATTERN
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import FORMAT_REQUEST, asks_for_the_scene, listed_choices
@@ -14,8 +14,9 @@ from lookdown.language.grammar.clause import Clause
 from lookdown.language.grammar.file_rules import about_the_file
 from lookdown.language.grammar.lexer import lex
 from lookdown.language.grammar.phrases import Phrase
-from lookdown.language.grammar.splitting import questions_in
+from lookdown.language.grammar.splitting import questions_in, stray_words
 from lookdown.language.grammar.things import INSIDE, Context
+from lookdown.language.nouns import canonical
 
 _RULES = (
     thing_rules.description,
@@ -51,7 +52,7 @@ _IN_A_UNIT = re.compile(r" in (?!one\b|a\b|english)\w.*", re.IGNORECASE)
 _ASKS = re.compile(r"\s*(?:is|are|was|were|do|does|can|has|have|any)\b", re.IGNORECASE)
 _TAG = re.compile(
     r"([^.?!]+)(?:, (?:right|correct|yes|no|true"
-    r"|(?:is|are|do|does|did|was|were)(?:n'?t)? (?:there|it|they|we))"
+    r"|(?:is|are|do|does|did|was|were)(?:n'?t)? (?:there|it|they|we)(?: not)?)"
     r"|[,.:?]? (?:true or false|yes or no|y/n|is that (?:so|right|true|correct)))\s*\?",
     re.IGNORECASE,
 )
@@ -117,9 +118,20 @@ def _parts(phrase: Phrase, context: Context) -> tuple[Part, ...]:
     for question in questions:
         text = phrase.source if len(questions) == 1 else f"{question.text}?"
         is_read = len(question) <= _MOST_TOKENS
-        context.last = _query(Clause(question, text, context)) if is_read else _not_read(question, text)
+        context.last = _best_query(question, text, context) if is_read else _not_read(question, text)
         parts.setdefault(context.last, text)
     return tuple(Part(*part) for part in parts.items())
+
+
+def _best_query(question: Phrase, text: str, context: Context) -> Query:
+    """If stray words were taken for the thing that is asked about, it is read again without them."""
+    if strays := stray_words(question):
+        trial = _query(Clause(question, text, Context(context.earlier, context.last)))
+        heads = {name.split()[-1] for things in things_in(trial) for name in kinds_in(things) if name}
+        if not heads.isdisjoint(map(canonical, strays.values("noun"))):
+            context.unread += [question.source[one.start : one.end] for one in strays]
+            question = Phrase(question.source, [one for one in question if one not in strays.tokens])
+    return _query(Clause(question, text, context))
 
 
 def _query(clause: Clause) -> Query:

@@ -68,12 +68,13 @@ def about_the_file(clause: Clause) -> Query | None:
     context.unread += [
         phrase.source[t.start : t.end] for t in phrase if t.tag == "fact" and t.value not in group
     ]
-    if name in ("date", "time", "position", "crs", "heading") and phrase.has("dimension"):
-        context.unread += [phrase.source[t.start : t.end] for t in phrase if t.tag == "dimension"]
+    strays = ["dimension"] * (name in ("date", "time", "position", "crs", "heading"))
+    strays += ["facing"] * (name not in ("heading", "altitude", "elevation"))
+    context.unread += [phrase.source[one.start : one.end] for one in phrase if one.tag in strays]
     unit = next((unit for unit in phrase.values("unit") if unit != "px" or name != "resolution"), "")
     fact = Fact(name, for_area(unit) if name == "area" else unit, phrase.value("precision"))
     query = fact if clause.is_open else _comparison(fact, phrase)
-    return Not(query) if phrase.has("not") and query != fact else query
+    return Not(query) if phrase.has("[not no]") and query != fact else query
 
 
 def _is_a_side(words: str) -> bool:

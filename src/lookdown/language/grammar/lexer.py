@@ -280,6 +280,12 @@ _JOINS: list[tuple[str, Any]] = [
         " | posture (?![relation comparative in near side place part between within to bound box])",
         _as_a_word,
     ),
+    ("be (?=amount)", lambda run: ("period", ("month", 5, 6)) if run.text.lower() == "may" else None),
+    ("(?<=noun) roof | (?<!colour) (?<!in) roof (?=[dimension hue] .* noun)", _nothing),
+    (
+        "(?<!colour) roof (?=dimension|hue)",
+        lambda run: ("noun", "building") if "roof" in run.text.lower() else _nothing(run),
+    ),
     ("(?<=noun) whose", lambda run: ("has", None)),
     ("whose", lambda run: ("untellable", "records")),
     ("^ place comma", lambda run: _nothing(run) if run.text.lower() == "right," else None),

@@ -15,12 +15,13 @@ _TYPED_FOR = {
     "there is": "theres", "there": "ther thr", "the": "da teh", "is not": "isnt", "are not": "arent",
     "do not": "dont", "does not": "doesnt", "not": "n't", "i": "im", "number": "num nr nbr qty #",
     "count": "cnt", "and": "& n", "at": "@", "white": "whit", "blue": "blu", "black": "blk", "green": "grn",
-    "is there": "isthere", "can": "ca", "can not": "cannot cant", "is": "iz", "anyone who is": "whoever",
-    "are there": "arethere", "plus": "+", "percent": "% pct percents", "building": "bldg",
-    "buildings": "bldgs", "vehicles": "veh vehs", "trees": "tress", "between": "btwn", "average": "avg",
-    "colour": "color", "colours": "colors", "centre": "center ctr", "with": "w/", "without": "w/o",
-    "per": "/", "more than": ">", "less than": "<", "at least": ">= \u2265", "at most": "<= \u2264",
-    "equal": "= ==", "degrees": "\u00b0 deg", "would": "'d", "have": "'ve got",
+    "is there": "isthere", "can": "ca", "can not": "cannot cant", "is": "iz", "who is": "whos", "them": "em",
+    "give me": "gimme", "anyone who is": "whoever", "are there": "arethere", "plus": "+",
+    "percent": "% pct percents", "building": "bldg", "buildings": "bldgs", "vehicles": "veh vehs",
+    "trees": "tress", "between": "btwn", "average": "avg", "colour": "color", "colours": "colors",
+    "centre": "center ctr", "with": "w/", "without": "w/o", "per": "/", "more than": ">", "less than": "<",
+    "at least": ">= \u2265", "at most": "<= \u2264", "equal": "= ==", "degrees": "\u00b0 deg", "would": "'d",
+    "have": "'ve got",
 }  # fmt: skip
 SHORT_FORMS = {word: tuple(meant.split()) for meant, typed in _TYPED_FOR.items() for word in typed.split()}
 
@@ -31,9 +32,9 @@ FOREIGN_WORDS = frozenset(_FOREIGN.split())
 
 _PICTURE = (
     "image|imagery|img|picture|pic|photo|photograph|snapshot|scene|frame|mosaic|orthomosaic|orthophoto|ortho"
-    "|dataset|raster|geotiff|tiff|tif|file|tile|map|view"
+    "|layer|dataset|raster|geotiff|tiff|tif|file|tile|map|view"
 )
-_GROUND = "area|region|site|place|location|zone|shot|one"
+_GROUND = "area|region|plot|site|place|location|zone|shot|one"
 _WHOLE = "whole|entire|given|full|overall|aerial|satellite|drone|uav|thermal|attached|survey|surveyed"
 _LENGTHS = {
     "mm": "mm|millimet(re|er)(s|)",
@@ -66,7 +67,8 @@ _MONTHS += " october|oct november|nov december|dec"
 
 _WORDS: dict[str, str | dict[Any, str]] = {
     "filler": (
-        "please|pls|plz|kindly|thanks|thx|ty|cheers|thank you|many thanks"
+        "please|pls|plz|kindly|thanks|thx|ty|cheers|thank you|omg|aww|wow|yeah|yep|tho|though|quick q"
+        "|have to (walk|go|travel|drive)|not counting itself|at random|in (|the) (data|results)|many thanks"
         "|sorry to (bother|trouble|disturb) you|do the needful|would like|wanting to know"
         "|thanks (a lot|so much|in advance)|sorry|lol|um|(hi|hello|hey)(| there)"
         "|good (morning|afternoon|evening)|yo|ok|okay|so|well|hmm|oh|right now|now|asap|urgent(|ly)"
@@ -81,7 +83,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "|be|expressed|measured|given|stored|on the ground|in real life|true|due|directly|far|very|coloured"
         "|colored|painted|in colour|wearing|dressed in|apart|away|in number|(instance|sign|trace)(|s) of"
         "|any (kind|sort|type) of|of any (kind|sort|type|colour)|according to the (metadata|exif)|metadata"
-        "|exif|as a whole number|grand|value|together|its|come(|s)|go(|es)|out|down|ever|clearly|basically"
+        "|exif|as a whole number|grand|value|together|come(|s)|go(|es)|out|down|ever|clearly|basically"
         "|honestly|literally|definitely|perhaps|maybe|or what|dude|bro|guys|anyway|right away|so much as"
         "|on earth|in the world|measuring|wise|bottom line"
         "|(i|we) (think|guess|suppose|assume|believe|take it)|let 's|let us|go ahead and|one more thing|btw"
@@ -102,7 +104,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "article": {"the": "the|the only|the one", "a": "a|an"},
     "picture": (
         f"(|{_WHOLE}) ({_PICTURE})|(this|that|the whole|the entire) ({_GROUND})|site"
-        "|(surveyed|imaged|mapped) area|area surveyed"
+        "|(surveyed|imaged|mapped) area|area surveyed|the plot"
     ),
     "this": "this|these|those",
     "craft": "drone|uav|camera|flight|sensor|quadcopter|gimbal",
@@ -110,12 +112,13 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "taken|shot|captured|snapped|flown at|capture|photographed|made|acquired|acquisition|flown|flying"
         "|fly|flew|take"
     ),
-    "pronoun": {"same": "it|they|them|their", "like": "ones|others|the rest"},
+    "pronoun": {"same": "it|its|they|them|their", "like": "ones|others|the rest"},
     "be": {
         "is": "is|was|'s",
         "are": "are|were|am",
         "if": (
             "if|whether|see (if|whether)|is it (true|correct|the case|right)(| that)|true or false"
+            "|would i be right (to say|in saying)(| that)"
             "|am i right (in thinking|that|to think|to say)(| that)"
         ),
         "do": "do|does|did|can|could|will|should|might|may|must",
@@ -147,7 +150,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "|not (counting|including)|without counting|leaving out|leave out|do not count"
     ),
     "whose": "whose",
-    "radius": "radius",
+    "radius": "radius|buffer(| zone)",
     "only": "only",
     "and": "and|as well as|along with|together with|in addition to",
     "but": "but",
@@ -160,7 +163,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "on": "on|at|on top of|during|across|along",
     },
     "among": "among|amongst|out of|relative to|as a (share|percentage|fraction|proportion) of",
-    "to": "to|toward(|s)",
+    "to": "to|toward(|s)|until|till",
     "from": "from|off",
     "outside": "outside(| of)",
     "within": "within",
@@ -177,23 +180,26 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "quarter": "quarter|quadrant|corner",
     },
     "colour": {name: name for name in COLOURS} | {"grey": "grey|gray|silver"},
-    "roof": "roof(|s|ed)|rooftop(|s)|paint|hull(|s)|clothes|clothing|shirt(|s)|jacket(|s)",
+    "roof": (
+        "roof(|s|ed)|rooftop(|s)|paint|hull(|s)|crown(|s)|canop(y|ies)|body|coat|clothes|clothing|shirt(|s)"
+        "|jacket(|s)"
+    ),
     "trait": (
         "small|little|tiny|medium|medium sized|huge|short|narrow|square|rectangular|circular|round|curved"
         "|broken|straight|empty|dry|wet|intact|open|dark|bright|light|dead|old|burnt|burning|underwater"
-        "|moving|stationary"
+        "|moving|stationary|hurt|asleep|alive|busy|full|bent|sunk(|en)|stuck|lost"
     ),
     "adjective": {"length": "long", "width": "wide|broad", "size": "big|large", "height": "tall|high|deep"},
     "dimension": {
         "length": (
-            "length(|s)|how long|(|from) (end to end|bumper to bumper|bow to stern|nose to tail)"
-            "|measures what"
+            "length(|s)|how long|diameter|how much long"
+            "|(|from) (end to end|bumper to bumper|bow to stern|nose to tail)|measures what"
         ),
-        "width": "width(|s)|breadth|how wide|how broad|beam|(|from) side to side",
+        "width": "width(|s)|breadth|how wide|how much wide|how broad|beam|(|from) side to side",
         "area": (
-            "(|surface|ground|roof|covered) area|areas|footprint(|s)|square footage|acreage|coverage|extent"
+            "(|surface|ground|floor|covered) area|areas|footprint(|s)|square footage|acreage|coverage|extent"
         ),
-        "size": "size(|s)|dimensions|how (big|large|small)(| an| of an)",
+        "size": "size(|s)|dimensions|how (big|large|small)(| an| of an)|how much (big|large)",
         "height": "height(|s)|how (high|tall)(| up)",
         "distance": "distance|dist|how (far|close|near)|gap|separation|spacing",
     },
@@ -203,16 +209,16 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "|make up|account for|stretch(|es)|extend(|s)"
     ),
     "comparative": {
-        ("length", ">"): "longer",
-        ("length", "<"): "shorter",
-        ("width", ">"): "wider|broader",
-        ("width", "<"): "narrower",
-        ("size", ">"): "larger|bigger",
-        ("size", "<"): "smaller",
+        ("length", ">"): "longer|more long",
+        ("length", "<"): "shorter|more short",
+        ("width", ">"): "wider|broader|more wide",
+        ("width", "<"): "narrower|more narrow",
+        ("size", ">"): "larger|bigger|more (big|large)",
+        ("size", "<"): "smaller|more small",
         ("height", ">"): "taller|higher|deeper",
         ("height", "<"): "lower than",
         ("distance", ">"): "farther|further",
-        ("distance", "<"): "closer|nearer",
+        ("distance", "<"): "closer|nearer|more (close|near)",
         ("resolution", "<"): "better|finer|sharper",
         ("resolution", ">"): "worse|coarser",
         ("date", "<"): "before|earlier|prior to|older",
@@ -238,14 +244,17 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "hedge": {"==": "exactly|precisely", "~": "about|roughly|approx|approximately|around|circa"},
     "than": "than|as|compared (to|with)|than (that|those) of",
     "extreme": {
-        ("area", True): "largest|biggest|(larger|bigger) than (all the|any of the|the) (rest|others)",
-        ("area", False): "smallest|tiniest",
-        ("length", True): "longest|longer than (all the|any of the|the) (rest|others)",
-        ("length", False): "shortest",
-        ("width", True): "widest|broadest",
+        (
+            "area",
+            True,
+        ): "largest|biggest|most (big|large)|(larger|bigger) than (all the|any of the|the) (rest|others)",
+        ("area", False): "smallest|tiniest|most small|least (big|large)",
+        ("length", True): "longest|most long|longer than (all the|any of the|the) (rest|others)",
+        ("length", False): "shortest|most short",
+        ("width", True): "widest|broadest|most wide",
         ("width", False): "narrowest",
-        ("distance", True): "farthest|furthest|most distant",
-        ("distance", False): "nearest|closest",
+        ("distance", True): "farthest|furthest|most (distant|far)",
+        ("distance", False): "nearest|closest|most (near|close)",
         ("top", True): "topmost|uppermost|top most",
         ("bottom", True): "bottommost|lowermost|lowest|bottom most",
         ("centre", False): "most central",
@@ -269,7 +278,10 @@ _WORDS: dict[str, str | dict[Any, str]] = {
             "how many|count(| up)|tally(| up)|enumerate|head count|head of|headcount|counting|counted"
             "|put a (number|figure) on|tot up|count on|(a|) figure for|lost count of|counts"
         ),
-        "number": "(number|numbers|amount|quantity|count|tally|headcount) of|number|quantity|no . of|no of",
+        "number": (
+            "(number|numbers|abundance|amount|quantity|count|tally|headcount) of|number|quantity|no . of"
+            "|no of"
+        ),
         "much": "how much",
     },
     "summary": {
@@ -291,7 +303,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "where": (
         "where(|abouts)|find|locate|detect|mark|highlight|show|point (out|to|at)|pinpoint|identify|outline"
         "|select|marked|highlighted|pointed out|(single|pick|seek) out|light up|look for|search for"
-        "|zoom in on|which ones are|can not (find|locate)|flag|plot|pin|tag"
+        "|zoom in on|which ones are|can not (find|locate)|flag|pin|tag"
         "|(draw|direct) (my|our|me) (attention|) to|take me to|circle|box|display"
         "|(draw|put) (a box|boxes) (around|on|round)|(box|boxes|bounding box|bounding boxes) of"
         "|(everything|the one object|every object) that (fits|matches)|this description|all that is meant by"
@@ -370,8 +382,9 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         ),
         "records": (
             "own(|s|ed|er|ers|ership)|stolen|worth|cost(|s)|price|how (old|heavy|expensive)|age|weigh(|s|t)"
-            "|(licence|license|number) plate(|s)|registration|insured|name(|s) of|address|brand|population"
-            "|live(|s) (in|here|there)|temperature|how (hot|cold|warm)"
+            "|(licence|license|number) plate(|s)|registration|plate(|s)|breed|cargo|for sale|make and model"
+            "|insured|name(|s) of|address|brand|population|live(|s) (in|here|there)|temperature"
+            "|how (hot|cold|warm)"
         ),
     },
     "comma": ",|:|-",

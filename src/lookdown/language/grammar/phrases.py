@@ -22,7 +22,7 @@ class Token(NamedTuple):
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    letters = re.sub(r"(?<![<\w])[a-z_]+", lambda tag: _LETTERS[tag[0]], pattern)
+    letters = re.sub(r"(?<!\w)[a-z_]+", lambda tag: _LETTERS[tag[0]], pattern)
     return re.compile(letters.replace(" ", ""))
 
 

@@ -89,7 +89,11 @@ def _share_of(clause: Clause, phrase: Phrase) -> Query:
     things = clause.things(phrase, MEASURING)
     kinds = {name for thing in things for name in kinds_in(thing.filter)}
     is_counted = any(thing.plural for thing in things) or all(map(EVERYDAY.knows, kinds))
-    if phrase.has("cover | of? [picture dimension] .* [noun trait]") or kinds & COVER or not is_counted:
+    if (
+        phrase.has("cover | dimension | picture .* [noun trait] | share picture")
+        or kinds & COVER
+        or not is_counted
+    ):
         return Arithmetic("share", Measure("area", filter_of(things), "px2", "total"), Fact("area", "px2"))
     subjects = [(thing.split() or [replace(thing, before=[])])[0] for thing in things]
     clause.context.earlier = whole = filter_of(subjects)
@@ -268,5 +272,13 @@ def count(clause: Clause) -> Query | None:
         return None
     if clause.is_closed and phrase[0].value in ("is", "are"):
         clause.context.doubts.append("This asks for yes or no, but only the count was understood.")
+    if parts := phrase.parts(
+        "(.* noun) has (count .* noun .* pronoun)"
+    ):  # 'the bus has how many cars near it'
+        clause.filter(parts[0])
+        phrase = parts[1]
+    phrase = phrase.joined(
+        "(?<=count) in (?=noun $)", lambda run: None if phrase[-1].article else ("of", None)
+    )
     phrase = phrase.joined("cover (?=bound)", lambda _: ("be", None))
     return Count(clause.filter(phrase, "summary" * (phrase.value("summary") == "total")))

@@ -12,8 +12,9 @@ _OPENER = (
     "[count where how describe] | what (?!be [colour not trait in bound])"
     " | be [there picture all pronoun any]"
     " | that untellable | that be pronoun | any noun"
-    " | there [any noun be] | [fact dimension untellable facing] be | pronoun [dimension hue fact]"
+    " | there [any noun be] | [fact dimension untellable facing] be | pronoun summary? [dimension hue fact]"
 )
+_LEADS_TO_A_NAME = "[count any no all where there be of or than relation noun colour trait bound picture]"
 _SETS_THE_SCENE = "^ [in of among near side within between except place part bound box from to each]"
 
 
@@ -82,6 +83,20 @@ def _starts_anew(before: Phrase, rest: Phrase, by_and: bool) -> bool:
         and before.has(f"{_SUBJECT} | ^ [dimension facing untellable] be")
         and not _is_talk(before)
     )
+
+
+def stray_words(question: Phrase) -> Phrase:
+    """Unknown words that stand where no name of a thing would, in a question that names a known one."""
+    if question.has("noun and noun") or not any(map(EVERYDAY.knows, question.values("noun"))):
+        return question.cut(0, 0)
+    strays = [
+        token
+        for at, token in enumerate(question)
+        if not (token.plural or token.article)
+        and question.length_of(f"(?<!{_LEADS_TO_A_NAME}) noun (?![noun count dimension])", at)
+        and not EVERYDAY.knows(token.value)
+    ]
+    return Phrase(question.source, strays)
 
 
 def _is_talk(phrase: Phrase) -> bool:

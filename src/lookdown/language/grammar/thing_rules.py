@@ -89,7 +89,7 @@ def breakdown(clause: Clause) -> Query | None:
     phrase = clause.phrase
     if clause.is_closed or not phrase.has("[hue kind commonest] | each [be there]* $"):
         return None
-    refers_back = clause.context.earlier and phrase.has("[pronoun extreme] | ^ what hue $")
+    refers_back = clause.context.earlier and phrase.has("[pronoun extreme] | ^ what be? hue $")
     if not (phrase.has("[noun box each]") or refers_back):
         return None
     by = "colour" if phrase.has("hue") else "class"
@@ -267,7 +267,7 @@ def _judgement(clause: Clause) -> Query:
 def bare(clause: Clause) -> Query | None:
     """'Red cars?' and 'More than 10 people?'"""
     phrase = clause.phrase
-    if phrase.has("how | what be") or not phrase.has("[noun pronoun colour place part]"):
+    if phrase.has("how | what") or not phrase.has("[noun pronoun colour place part]"):
         return None
     things = clause.things(phrase, "again")
     whole, names = filter_of(things), kinds_in(filter_of(things))

@@ -202,9 +202,15 @@ class _Parser:
         return next((at for at, waits in enumerate(waiting) if waits), None)
 
     def _at_another_thing(self) -> bool:
-        return self._sees(f"[and or comma]+ be* no? (?:{_THING}) | or be* $") and not self._sees(
+        if not self._sees(f"[and or comma]+ be* no? (?:{_THING}) | or be* $"):
+            return False
+        following = self._phrase[
+            min(self._at + self._phrase.length_of("[and or comma be]+", self._at), len(self._phrase) - 1)
+        ]
+        says_more = (
             "[and or comma]+ be* (?:not? colour pronoun? $ | pronoun be* $ | extreme (?!noun|pronoun))"
         )
+        return not self._sees(says_more) or (following.tag == "colour" and bool(following.article))
 
     def _head(self, thing: Thing) -> None:
         """The name and what stands before it."""
@@ -384,7 +390,7 @@ class _Parser:
             other = Thing()
             self._head(other)
             if other.kind:
-                return other.filter
+                return other.filter if _may_be_both(thing.kind, other.kind) else None
             return all_of(other.before) if other.before else None
         if colour := self._take("[has in of]? colour roof?"):
             return Colour(colour.value("colour"))
@@ -413,6 +419,14 @@ class _Parser:
             and before.value != "do"
             and (EVERYDAY.knows(run[-1].value) or bool(run[0].article))
         )
+
+
+def _may_be_both(first: Filter | None, second: Filter) -> bool:
+    """A vehicle may be a truck. If a truck is said to be a boat, something was misread."""
+    names = [name for one in (first, second) if one for name in kinds_in(one) if name != ANYTHING.name]
+    if len(names) != 2 or not all(map(EVERYDAY.knows, names)):
+        return True
+    return bool(EVERYDAY.broader(names[0]) & EVERYDAY.broader(names[1]))
 
 
 def are_opposite(first: Filter, second: Filter) -> bool:
