@@ -53,7 +53,7 @@ _ASKS = re.compile(r"\s*(?:is|are|was|were|do|does|can|has|have|any)\b", re.IGNO
 _TAG = re.compile(
     r"([^.?!]+)(?:, (?:right|correct|yes|no|true"
     r"|(?:is|are|do|does|did|was|were)(?:n'?t)? (?:there|it|they|we)(?: not)?)"
-    r"|[,.:?]? (?:true or false|yes or no|y/n|is that (?:so|right|true|correct)))\s*\?",
+    r"|[,.:?]? (?:true or false|yes or no|y/n|is that (?:so|right|true|correct)))\s*(?:\?|$)",
     re.IGNORECASE,
 )
 

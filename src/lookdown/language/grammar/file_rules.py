@@ -157,6 +157,8 @@ def _comparison(fact: Fact, phrase: Phrase) -> Query:
         return _when(fact, phrase, bounds)
     if not bounds or fact.name in ("crs", "position"):
         return fact
+    if or_better := phrase.parts(".* or (comparative)"):  # '10 cm a pixel or better'
+        return Compare(Fact(fact.name), f"{or_better[0][0].value[1]}=", bounds[0].limits[0][1])
     if fact.name == "resolution" and bounds[0].dimension == "height":  # a higher resolution is a finer one
         bounds = [Bound(tuple(("<" if rel == ">" else ">", to) for rel, to in bounds[0].limits))]
     each = [bounded(Fact("area" if fact.name == "size" else fact.name), bound) for bound in bounds]

@@ -232,15 +232,8 @@ def _towards(run: Phrase) -> tuple[str, Any] | None:
 
 
 def _further(run: Phrase) -> tuple[str, Any] | None:
-    """'Further north than' and 'higher up than'."""
-    dimension, relation = run[0].value
-    if dimension == "height" and run.has("facing"):
-        return "side", "top"
-    return (
-        ("side", run.value("place"))
-        if (dimension, relation) == ("distance", ">") and run.has("place")
-        else None
-    )
+    """'Further north than'."""
+    return ("side", run.value("place")) if run[0].value == ("distance", ">") else None
 
 
 def _of_the_middle(run: Phrase) -> tuple[str, Any] | None:
@@ -281,7 +274,10 @@ _JOINS: list[tuple[str, Any]] = [
         _as_a_word,
     ),
     ("be (?=amount)", lambda run: ("period", ("month", 5, 6)) if run.text.lower() == "may" else None),
-    ("(?<=noun) roof | (?<!colour) (?<!in) roof (?=[dimension hue] .* noun)", _nothing),
+    (
+        "(?<=noun) roof | (?<!colour) (?<!in) roof (?=[dimension hue] .* noun) | (?<=[be of]) roof of",
+        _nothing,
+    ),
     (
         "(?<!colour) roof (?=dimension|hue)",
         lambda run: ("noun", "building") if "roof" in run.text.lower() else _nothing(run),
@@ -301,7 +297,7 @@ _JOINS: list[tuple[str, Any]] = [
     ),
     ("^ taken (?=[place part])", _nothing),
     ("(?<=all noun) but (?!no|not)", lambda run: ("except", None)),
-    ("(?<=[noun be]) (?:of|has)? hue (?=except|be? not? colour)", _nothing),
+    ("(?<=[noun be]) [of has where any]? hue (?=except | [be relation]? not? colour) relation?", _nothing),
     ("but", lambda run: ("and", None)),
     (
         "relation (?=stop|$|what|count stop)",
@@ -322,7 +318,7 @@ _JOINS: list[tuple[str, Any]] = [
     ("place{1,2} (?:half|(?<=place) picture (?=of picture))?", _place),
     ("(?<=amount) plus (?!amount)", lambda run: ("or_more", ">=")),
     ("plus", lambda run: ("and", None)),
-    ("comparative to? [place facing] (?:in picture)? than", _further),
+    ("comparative to? place than", _further),
     ("(?:side | to? place of) place (?:of picture)?", _of_the_middle),
     (
         "dimension and dimension",
@@ -339,6 +335,8 @@ _JOINS: list[tuple[str, Any]] = [
     ("bound and bound", _sized),
     ("[bound amount] (?:adjective|in dimension)", _sized),
     ("half (?=relation)", lambda run: ("times", 0.5)),
+    ("(?<=[noun be]) [has cover] (?=part)", lambda run: ("in", "in")),
+    ("(?<=part) of dimension", lambda run: _nothing(run) if run[-1].article else None),
     ("amount times", lambda run: ("times", run[0].value.value)),
     ("hedge (?=noun)", lambda run: ("near", "near") if run.text.lower() == "around" else None),
     ("hedge", _nothing),

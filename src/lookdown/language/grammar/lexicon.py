@@ -14,14 +14,14 @@ _TYPED_FOR = {
     "what": "wat wht wot", "what is": "whats", "where": "wher whr", "where is": "wheres",
     "there is": "theres", "there": "ther thr", "the": "da teh", "is not": "isnt", "are not": "arent",
     "do not": "dont", "does not": "doesnt", "not": "n't", "i": "im", "number": "num nr nbr qty #",
-    "count": "cnt", "and": "& n", "at": "@", "white": "whit", "blue": "blu", "black": "blk", "green": "grn",
-    "is there": "isthere", "can": "ca", "can not": "cannot cant", "is": "iz", "who is": "whos", "them": "em",
-    "give me": "gimme", "anyone who is": "whoever", "are there": "arethere", "plus": "+",
-    "percent": "% pct percents", "building": "bldg", "buildings": "bldgs", "vehicles": "veh vehs",
-    "trees": "tress", "between": "btwn", "average": "avg", "colour": "color", "colours": "colors",
-    "centre": "center ctr", "with": "w/", "without": "w/o", "per": "/", "more than": ">", "less than": "<",
-    "at least": ">= \u2265", "at most": "<= \u2264", "equal": "= ==", "degrees": "\u00b0 deg", "would": "'d",
-    "have": "'ve got",
+    "count": "cnt", "and": "& n", "at": "@", "white": "whit wite", "blue": "blu", "black": "blk",
+    "green": "grn", "is there": "isthere", "can": "ca", "can not": "cannot cant", "is": "iz",
+    "who is": "whos", "them": "em", "give me": "gimme", "anyone who is": "whoever", "are there": "arethere",
+    "plus": "+", "percent": "% pct percents", "building": "bldg", "buildings": "bldgs",
+    "vehicles": "veh vehs", "trees": "tress", "between": "btwn", "average": "avg", "colour": "color",
+    "colours": "colors", "centre": "center ctr", "with": "w/", "without": "w/o", "per": "/",
+    "more than": ">", "less than": "<", "at least": ">= \u2265", "at most": "<= \u2264", "equal": "= ==",
+    "degrees": "\u00b0 deg", "would": "'d", "have": "'ve got",
 }  # fmt: skip
 SHORT_FORMS = {word: tuple(meant.split()) for meant, typed in _TYPED_FOR.items() for word in typed.split()}
 
@@ -32,7 +32,7 @@ FOREIGN_WORDS = frozenset(_FOREIGN.split())
 
 _PICTURE = (
     "image|imagery|img|picture|pic|photo|photograph|snapshot|scene|frame|mosaic|orthomosaic|orthophoto|ortho"
-    "|layer|dataset|raster|geotiff|tiff|tif|file|tile|map|view"
+    "|screen|aoi|survey|property|layer|dataset|raster|geotiff|tiff|tif|file|tile|map|view"
 )
 _GROUND = "area|region|plot|site|place|location|zone|shot|one"
 _WHOLE = "whole|entire|given|full|overall|aerial|satellite|drone|uav|thermal|attached|survey|surveyed"
@@ -67,9 +67,12 @@ _MONTHS += " october|oct november|nov december|dec"
 
 _WORDS: dict[str, str | dict[Any, str]] = {
     "filler": (
-        "please|pls|plz|kindly|thanks|thx|ty|cheers|thank you|omg|aww|wow|yeah|yep|tho|though|quick q"
-        "|have to (walk|go|travel|drive)|not counting itself|at random|in (|the) (data|results)|many thanks"
-        "|sorry to (bother|trouble|disturb) you|do the needful|would like|wanting to know"
+        "please|pls|plz|kindly|thanks|thx|ty|cheers|thank you|ballpark|umm|uh|erm|or nah|edge to edge"
+        "|any chance(| you could| you can)|first time (using this|here)"
+        "|at the time of (capture|the survey|flight)|represent(|s)|stand(|s) for|correspond(|s) to"
+        "|right then|sorry to be a (pain|bother)|put together|in plan|omg|aww|wow|yeah|yep|tho|though"
+        "|quick q|have to (walk|go|travel|drive)|not counting itself|at random|in (|the) (data|results)"
+        "|many thanks|sorry to (bother|trouble|disturb) you|do the needful|would like|wanting to know"
         "|thanks (a lot|so much|in advance)|sorry|lol|um|(hi|hello|hey)(| there)"
         "|good (morning|afternoon|evening)|yo|ok|okay|so|well|hmm|oh|right now|now|asap|urgent(|ly)"
         "|quick(|ly)|quick question|real quick|sir|mate|buddy|dear|also|then|actually|still|really|currently"
@@ -104,7 +107,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "article": {"the": "the|the only|the one", "a": "a|an"},
     "picture": (
         f"(|{_WHOLE}) ({_PICTURE})|(this|that|the whole|the entire) ({_GROUND})|site"
-        "|(surveyed|imaged|mapped) area|area surveyed|the plot"
+        "|(survey|surveyed|imaged|mapped|study) area|area surveyed|the plot"
     ),
     "this": "this|these|those",
     "craft": "drone|uav|camera|flight|sensor|quadcopter|gimbal",
@@ -112,7 +115,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "taken|shot|captured|snapped|flown at|capture|photographed|made|acquired|acquisition|flown|flying"
         "|fly|flew|take"
     ),
-    "pronoun": {"same": "it|its|they|them|their", "like": "ones|others|the rest"},
+    "pronoun": {"same": "it|its|she|her|he|him|they|them|their", "like": "ones|others|the rest"},
     "be": {
         "is": "is|was|'s",
         "are": "are|were|am",
@@ -145,9 +148,9 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "absent": "absent|free",
     "not": "not|non|never|is it false that|anything but",
     "except": (
-        "except(| for)|excluding|exclude|excl|skip(|ping)|omit(|ting)|save for|leaving aside|bar|barring"
-        "|all but|discounting|other than|apart from|aside from|besides|ignoring|ignore"
-        "|not (counting|including)|without counting|leaving out|leave out|do not count"
+        "except(| for)|excluding|exclude|excl|skip(|ping)|omit(|ting)|save for|disregard(|ing)|not to count"
+        "|other then|leaving aside|bar|barring|all but|discounting|other than|apart from|aside from|besides"
+        "|ignoring|ignore|not (counting|including)|without counting|leaving out|leave out|do not count"
     ),
     "whose": "whose",
     "radius": "radius|buffer(| zone)",
@@ -173,7 +176,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "touch": "touching|touch(|es)|overlap(|s|ping)(| with)|intersect(|s|ing)",
         "far": "far (|away) from|not near",
     },
-    "side": {"top": "above|higher up than", "bottom": "below|lower down than"},
+    "side": {"top": "above|higher up", "bottom": "below|lower down"},
     "place": _PLACES,
     "half": {
         "half": "half|halves|side(|s)|part|portion|section|sector|end",
@@ -192,18 +195,24 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "adjective": {"length": "long", "width": "wide|broad", "size": "big|large", "height": "tall|high|deep"},
     "dimension": {
         "length": (
-            "length(|s)|how long|diameter|how much long"
+            "length(|s)|how long|diameter|how much long|how longs|how much is long|loa"
             "|(|from) (end to end|bumper to bumper|bow to stern|nose to tail)|measures what"
         ),
-        "width": "width(|s)|breadth|how wide|how much wide|how broad|beam|(|from) side to side",
+        "width": (
+            "width(|s)|breadth|how wide|how much wide|how much is wide|how broad|beam|(|from) side to side"
+        ),
         "area": (
-            "(|surface|ground|floor|covered) area|areas|footprint(|s)|square footage|acreage|coverage|extent"
+            "(|surface|ground|floor|plan|covered) area|areas|footprint(|s)|square footage|acreage|coverage"
+            "|extent"
         ),
         "size": "size(|s)|dimensions|how (big|large|small)(| an| of an)|how much (big|large)",
         "height": "height(|s)|how (high|tall)(| up)",
-        "distance": "distance|dist|how (far|close|near)|gap|separation|spacing",
+        "distance": "distance|dist|how (far|close|near)|gap|separation|spacing|clear gap|ground distance",
     },
-    "centres": "centre to centre|(|the) centres of|between centres",
+    "centres": (
+        "centre to centre|centroid(|s)|(|the) (middle|centre) to (|the) (middle|centre)|(|the) centres of"
+        "|between centres"
+    ),
     "cover": (
         "cover(|s|ed|ing)(| by| with| in)|occup(y|ies|ied)(| by)|(take|takes|taken) up(| by)|span(|s)|space"
         "|make up|account for|stretch(|es)|extend(|s)"
@@ -276,7 +285,8 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "count": {
         "many": (
             "how many|count(| up)|tally(| up)|enumerate|head count|head of|headcount|counting|counted"
-            "|put a (number|figure) on|tot up|count on|(a|) figure for|lost count of|counts"
+            "|put a (number|figure) on|tot up|count on|(a|) figure for|lost count of|keep losing count of"
+            "|counts"
         ),
         "number": (
             "(number|numbers|abundance|amount|quantity|count|tally|headcount) of|number|quantity|no . of"
@@ -303,7 +313,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "where": (
         "where(|abouts)|find|locate|detect|mark|highlight|show|point (out|to|at)|pinpoint|identify|outline"
         "|select|marked|highlighted|pointed out|(single|pick|seek) out|light up|look for|search for"
-        "|zoom in on|which ones are|can not (find|locate)|flag|pin|tag"
+        "|were (is|are)|zoom in on|which ones are|can not (find|locate)|flag|pin|tag"
         "|(draw|direct) (my|our|me) (attention|) to|take me to|circle|box|display"
         "|(draw|put) (a box|boxes) (around|on|round)|(box|boxes|bounding box|bounding boxes) of"
         "|(everything|the one object|every object) that (fits|matches)|this description|all that is meant by"
@@ -324,7 +334,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "latitude": "latitude|lat",
         "longitude": "longitude|lon|lng",
         "resolution": (
-            "(|ground|spatial) resolution|res|gsd|ground sampl(e|ing) distance|pixel size|scale"
+            "(|ground|spatial) resolution|res|gsd|ground sampl(e|ing) distance|pixel size|cell size|scale"
             "|size of (a|one|each) pixel"
         ),
         "crs": (

@@ -102,7 +102,8 @@ def _share_of(clause: Clause, phrase: Phrase) -> Query:
 
 def which_has_more(clause: Clause) -> Query | None:
     phrase = clause.phrase
-    pick = _PICKS.get(phrase.value("relation") or phrase.value("commonest"))
+    is_higher = phrase.value("comparative", ("", ""))[1] if phrase.has("count .* comparative") else None
+    pick = _PICKS.get(phrase.value("relation") or phrase.value("commonest") or is_higher)
     if not pick or phrase.has("than | ^ count") or not phrase.has("or | what half | and .* what"):
         return None
     places = [token.value for token in phrase if token.tag in ("place", "part")]
@@ -112,7 +113,8 @@ def which_has_more(clause: Clause) -> Query | None:
         things = clause.filter(rest, "relation commonest half")
         return Which(tuple(places), tuple(Count(all_of([things, Within(place)])) for place in places), pick)
     options = [
-        one.filter for one in clause.things(phrase.without("of", "has"), f"relation commonest {MEASURING}")
+        one.filter
+        for one in clause.things(phrase.without("of", "has"), f"relation comparative commonest {MEASURING}")
     ]
     if len(options) < 2:
         return None
@@ -125,7 +127,7 @@ def which_is_larger(clause: Clause) -> Query | None:
     way = "([comparative extreme])"
     parts = clause.phrase.parts(f"what noun? be {way} (?:to|from)? (.+?)?? comma (.+ or .+)")
     if not (parts := parts or clause.phrase.parts(f"what be {way} () (.+ or .+)")):
-        if not (late := clause.phrase.parts(f"be (.+ or .+?) {way} (?:[to from] (.+))?")):
+        if not (late := clause.phrase.parts(f"be? (.+ or .+?) (?:comma what be)? {way} (?:[to from] (.+))?")):
             return None
         parts = [late[1], late[2], late[0]]
     (dimension, direction), options = parts[0][0].value, clause.things(parts[2])
@@ -163,7 +165,7 @@ def bounded_quantity(clause: Clause) -> Query | None:
 
 
 def comparison(clause: Clause) -> Query | None:
-    if clause.is_open:
+    if clause.is_open and not clause.phrase.has("^ noun count relation than? noun count $"):
         return None
     factor = clause.phrase.value("times")
     phrase = clause.phrase.joined(
@@ -205,7 +207,7 @@ def distance(clause: Clause) -> Query | None:
         return Untellable("wording")
     ends = _between(clause, phrase)
     if not ends and is_distance and phrase.has("noun [be there]* $") and any(one.plural for one in phrase):
-        things = clause.filter(phrase.without("between"), f"{MEASURING} centres")
+        things = clause.filter(phrase.without("between", "amount"), f"{MEASURING} centres")
         ends = things, things  # 'how far apart are the cars'
     if not ends:
         return Untellable("between" if is_distance else "motion")
@@ -249,7 +251,8 @@ def measure(clause: Clause) -> Query | None:
         else "length"
     )
     said = clause.phrase.joined(
-        "(?<=count) noun (?=be)", lambda run: ("be", None) if run[0].value in ("land", "ground") else None
+        "(?<=count) noun (?=be | .* noun)",
+        lambda run: ("be", None) if run[0].value in ("land", "ground") else None,
     )
     if not (utmost := said.parts("(.*) (utmost | extreme (?=dimension)) (.+)")):
         return clause.measure(said, dimension)

@@ -13,6 +13,7 @@ _OPENER = (
     " | be [there picture all pronoun any]"
     " | that untellable | that be pronoun | any noun"
     " | there [any noun be] | [fact dimension untellable facing] be | pronoun summary? [dimension hue fact]"
+    " | summary? [dimension hue] of"
 )
 _LEADS_TO_A_NAME = "[count any no all where there be of or than relation noun colour trait bound picture]"
 _SETS_THE_SCENE = "^ [in of among near side within between except place part bound box from to each]"
@@ -33,22 +34,25 @@ def _sentences(phrase: Phrase, unread: list[str]) -> list[Phrase]:
     asking = [sentence.has(_MAY_ASK if is_marked else _ASKS) for sentence, is_marked in found]
     if not any(asking):
         return [sentence for sentence, _ in found]
-    kept, waiting = list[Phrase](), phrase
+    kept, waiting, subject = list[Phrase](), phrase, phrase
     for (sentence, is_marked), asks in zip(found, asking, strict=True):
         is_scrap = not sentence.has("[noun craft picture untellable]") or sentence.has("^ [except only]")
         is_another = sentence.has("again") or (
             kept and sentence.has("^ in? [colour part place]") and not sentence.has("noun")
         )
         if asks or (is_marked and (is_another or not is_scrap)):
+            if subject and not sentence.has("[noun picture fact craft]"):
+                sentence += Phrase(subject.source, [subject[0]._replace(tag="among"), *subject])
             kept.append(sentence + waiting)
-            waiting = phrase
+            waiting = subject = phrase
         elif is_scrap and kept:
             kept[-1] += sentence
         elif is_scrap:
             waiting += sentence
         else:
-            unread.append(sentence.text)
-    return kept
+            subject = _subject_of(sentence)
+            unread += [sentence.text] * (len(subject) < len(sentence))
+    return [*kept, subject] if subject and not unread else kept  # 'Count the buses. Then the vans.'
 
 
 def _clauses(sentence: Phrase) -> Iterator[Phrase]:
@@ -76,7 +80,7 @@ def _starts_anew(before: Phrase, rest: Phrase, by_and: bool) -> bool:
     asks_too = rest.has(f"^ (?:{_OPENER})") or (
         rest.has("^ be [noun colour extreme craft]") and bool(rest[1].article)
     )
-    is_whole = by_and or rest.has(_SUBJECT) or before.has("^ [be any]")
+    is_whole = by_and or rest.has(f"{_SUBJECT} | [place part colour]") or before.has("^ [be any]")
     return (
         asks_too
         and is_whole
@@ -93,7 +97,7 @@ def stray_words(question: Phrase) -> Phrase:
         token
         for at, token in enumerate(question)
         if not (token.plural or token.article)
-        and question.length_of(f"(?<!{_LEADS_TO_A_NAME}) noun (?![noun count dimension])", at)
+        and question.length_of(f"(?<!{_LEADS_TO_A_NAME}) noun (?![noun count]|dimension (?!.* noun))", at)
         and not EVERYDAY.knows(token.value)
     ]
     return Phrase(question.source, strays)
@@ -105,15 +109,33 @@ def _is_talk(phrase: Phrase) -> bool:
 
 
 def _without_talk(clause: Phrase, unread: list[str]) -> Phrase:
-    """'I am helping at the farm and wonder how many cows there are.'"""
-    parts = clause.parts("(.{1,40}?) [comma and]* ((?:[count where how what] | be there) .* noun .*)")
-    if not (parts and _is_talk(parts[0].parts("be* (.*)")[0])) or (
-        parts[0].has("noun $") and parts[1][0].value != "many"
+    """'I am helping at the farm and wonder how many cows there are.' A place in the talk still counts."""
+    opener = "[where how what dimension] | count (?=of? [colour trait]* noun | of) | be there"
+    if not (
+        parts := clause.parts(
+            f"([^count where how what fact dimension hue]{{1,40}}?) ((?:{opener}) .* noun .*)"
+        )
     ):
         return clause
-    if any(map(EVERYDAY.knows, parts[0].values("noun"))) or not any(
-        map(EVERYDAY.knows, parts[1].values("noun"))
+    talk, question = parts
+    knows = [any(map(EVERYDAY.knows, part.values("noun"))) for part in parts]
+    is_in_a_name = talk.has("noun $") and not (question[0].value == "many" or question[0].article)
+    if (
+        knows != [False, True]
+        or not talk.has("noun")
+        or is_in_a_name
+        or talk.has(f"{_SETS_THE_SCENE} [^be]{{0,3}} $")
     ):
         return clause
-    unread.append(parts[0].text)
-    return parts[1]
+    unread.append(talk.without("comma", "and", "be", "part").text)
+    return question + Phrase(clause.source, [token for token in talk if token.tag == "part"])
+
+
+def _subject_of(talk: Phrase) -> Phrase:
+    """The one known thing that it speaks of, which a question without a subject is then about."""
+    known = [at for at, token in enumerate(talk) if token.tag == "noun" and EVERYDAY.knows(token.value)]
+    return (
+        talk.cut(0, known[0] + 1).parts(".*? ([colour extreme]* noun)")[0]
+        if len(known) == 1
+        else talk.cut(0, 0)
+    )

@@ -173,7 +173,7 @@ def yes_or_no(clause: Clause) -> Query | None:
         return _judgement(clause)
     if asks_if_any:
         phrase = phrase.joined(
-            "(?<=be) (?:that | pronoun (?=[there has no not noun]))", lambda _: ("be", None)
+            "(?<=be) that | (?:^|(?<=be)) pronoun (?=[there has no not noun])", lambda _: ("be", None)
         )
     if parts := phrase.parts("be noun (box) (noun .*)"):  # 'is the object in this box a car'
         phrase = parts[1] + parts[0]

@@ -111,6 +111,11 @@ class Thing:
 
 def things_in(phrase: Phrase, context: Context) -> list[Thing]:
     things = _Parser(phrase, context).all()
+    if len(things) > 1 and not (
+        things[0].kind or things[0].before
+    ):  # 'take the left half and count the cars'
+        opening, *things = things
+        things = [replace(thing, after=[*opening.after, *thing.after]) for thing in things]
     for thing, following in reversed(list(pairwise(things))):
         if not (thing.after or thing.is_the_one or following.kind is None):  # 'cars and vans on the left'
             thing.after, thing.said_of_it = following.after, following.said_of_it
@@ -348,7 +353,7 @@ class _Parser:
                 and self._phrase[self._at - 2].tag in ("be", "noun")
             )
             return Unread(words.text) if remains and not words[0].article else Within(place)
-        if side := self._take("side"):
+        if side := self._take("side than?"):
             return Side(side[0].value, self._other())
         if near := self._take(f"[near in within] (?={_THING})"):
             how, other = near[0].value or "in", self._other()
@@ -381,10 +386,20 @@ class _Parser:
         return None if bound.dimension == "distance" else size
 
     def _other_condition(self, thing: Thing) -> Filter | None:
+        if self._sees(
+            f"has {_THING} (?:near | bound of?) pronoun? (?![noun colour])"
+        ):  # 'with a tent nearby'
+            self._take("has")
+            neighbour, how = self._other(whole_list=False), self._take("(?:near | bound of?) pronoun?")
+            bound = how.value("bound")
+            is_a_reach = bound and bound.dimension == "distance" and bound.limits[0][0] in ("<", "<=")
+            return Near(neighbour, bound.limits[0][1]) if is_a_reach else None if bound else Near(neighbour)
         if self._take("except"):
             first = self._at
             self._take("(?:that be | [^be comma])*")
             left_out = things_in(self._phrase.cut(first, self._at), replace(self._context, earlier=None))
+            if self._phrase.cut(first, self._at).has("^ pronoun $"):  # nothing is near itself anyway
+                return thing.kind
             return Not(any_of(_without_anything(one.filter) for one in left_out))
         if self._sees(_THING) and self._is_a_predicate():
             other = Thing()
