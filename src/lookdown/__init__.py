@@ -25,6 +25,7 @@ _EXPORTS = {
     "write_annotated": "answer.exports",
     "write_csv": "answer.exports",
     "write_geojson": "answer.exports",
+    "write_report": "answer.situation_report",
 }
 __all__ = [*_EXPORTS, "train"]
 

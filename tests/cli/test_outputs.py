@@ -14,7 +14,7 @@ import lookdown
 from lookdown import LookdownError
 from lookdown.answer import exports, loaded_models
 
-OUTPUTS = [("--csv", "o.csv"), ("--geojson", "o.geojson")]
+OUTPUTS = [("--csv", "o.csv"), ("--geojson", "o.geojson"), ("--report", "o.html")]
 OUTPUTS += [("--annotated", f"o{suffix}") for suffix in exports.ANNOTATED_SUFFIXES]
 LABELS = {
     "type": "FeatureCollection",
@@ -79,7 +79,7 @@ def test_the_users_file_goes_only_with_overwrite_and_our_own_without(run, refuse
     assert len({before, ours, Path(name).read_bytes()}) == 3
 
 
-@pytest.mark.parametrize(("option", "name"), OUTPUTS[:3])
+@pytest.mark.parametrize(("option", "name"), OUTPUTS[:4])
 def test_an_empty_file_is_filled_and_a_damaged_one_kept(run, refused, option, name):
     Path(name).write_bytes(b"\x89PNG\r\n\x1a\n\xff")
     refused("--overwrite", "detect", "a.tif", option, name)
@@ -124,6 +124,7 @@ def test_what_the_last_release_wrote_is_replaced(run, flight):
         "detect flight/a.tif --like 10,10,40,30 --like-in a.tif --annotated a.tif",
         "detect a.tif --detector model --geojson model/config.json",
         "ask a.tif --questions q.txt --csv q.txt",
+        "ask a.tif --questions q.txt --report q.txt",
     ],
 )
 def test_an_input_is_never_replaced(refused, flight, arguments):
@@ -176,7 +177,7 @@ def test_a_file_that_appears_during_the_work_stays(run, monkeypatch):
     assert json.loads(Path("o.json").read_text()) == LABELS
 
 
-@pytest.mark.parametrize(("option", "name"), OUTPUTS[:3])
+@pytest.mark.parametrize(("option", "name"), OUTPUTS[:4])
 def test_python_has_the_same_rules(run, option, name):
     write, found = getattr(lookdown, f"write_{option[2:]}"), lookdown.detect("a.tif", detector=StubDetector())
     before = users_own(name).read_bytes()

@@ -10,6 +10,7 @@ from lookdown.perceive.tile_runner import Viewing
 
 _Result = TypeVar("_Result", bound=Findings)
 _NEARLY_ALL = 0.995
+OUTSIDE = "The zone is outside the picture."
 
 
 @dataclass(frozen=True)
@@ -49,5 +50,5 @@ class AskedPart:
         if self.share_shown >= _NEARLY_ALL:
             return result
         shown = f"Only {self.share_shown:.0%} of the zone is in the picture."
-        note = "The zone is outside the picture." if self.is_empty else shown
+        note = OUTSIDE if self.is_empty else shown
         return replace(result, unsure=True, note=f"{note} {result.note or ''}".strip())

@@ -87,7 +87,7 @@ GEOJSON = starting_with(
 )
 
 
-def _pictures_of(results: Sequence[Findings]) -> Inputs:
+def pictures_of(results: Sequence[Findings]) -> Inputs:
     images = {Path(result.image) for result in results}
     return Inputs(file for image in images if image.name for file in picture_files(image))
 
@@ -136,7 +136,7 @@ def write_features(path: Path, made: list[dict[str, Any]]) -> None:
 
 def write_geojson(path: str | Path, results: Iterable[Findings], *, overwrite: bool = False) -> None:
     made, results = [], list(results)
-    check_output(Path(path), GEOJSON, _pictures_of(results), overwrite)
+    check_output(Path(path), GEOJSON, pictures_of(results), overwrite)
     for result in results:
         if result.boxes:
             with open_picture(result.image) as picture:
@@ -146,7 +146,7 @@ def write_geojson(path: str | Path, results: Iterable[Findings], *, overwrite: b
 
 def write_csv(path: str | Path, results: Iterable[Findings], *, overwrite: bool = False) -> None:
     text, results = io.StringIO(), list(results)
-    check_output(Path(path), CSV, _pictures_of(results), overwrite)
+    check_output(Path(path), CSV, pictures_of(results), overwrite)
     table = csv.writer(text)
     table.writerow(_COLUMNS)
     for result in results:
@@ -172,7 +172,7 @@ def write_annotated(
     overwrite: bool = False,
 ) -> None:
     """Draw the boxes of the results, which are all of one image."""
-    check_output(Path(path), ANNOTATED, _pictures_of(results), overwrite)
+    check_output(Path(path), ANNOTATED, pictures_of(results), overwrite)
     with open_picture(results[0].image, bands) as picture:
         view = picture.read(side=ANNOTATED_SIDE).image
     boxes = dict.fromkeys(found for result in results for found in result.boxes)

@@ -41,6 +41,9 @@ Drawing = Annotated[
     typer.Option(metavar="F", help="Draw the boxes into this picture; for a folder, this folder."),
 ]
 Csv = Annotated[Path | None, typer.Option(metavar="F", help="Write the results as a table.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="F", help="Write a page with a map and totals, to print or send.")
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace a file that is not an earlier output; never an input.")
 ]
@@ -73,6 +76,7 @@ def ask(
     geojson: GeoJson = None,
     annotated: Drawing = None,
     csv: Csv = None,
+    report: Report = None,
     overwrite: Overwrite = False,
     ray: Ray = None,
 ) -> None:
@@ -83,7 +87,9 @@ def ask(
     from lookdown.core.answers import Ask
 
     texts = [*(question or ()), *(read_questions(questions) if questions else ())]
-    outputs = Outputs(path, json, geojson, annotated, csv, parse_bands(bands), overwrite, (questions, within))
+    outputs = Outputs(
+        path, json, geojson, annotated, csv, report, parse_bands(bands), overwrite, (questions, within)
+    )
     asks = checked_questions(Ask(text, tuple(choice or ())) for text in texts)
     outputs.deliver(
         Asking(asks, as_box(_region(region)), as_zones(within)),
@@ -113,6 +119,7 @@ def detect(
     geojson: GeoJson = None,
     annotated: Drawing = None,
     csv: Csv = None,
+    report: Report = None,
     overwrite: Overwrite = False,
     ray: Ray = None,
 ) -> None:
@@ -121,7 +128,7 @@ def detect(
     from lookdown.answer.requests import Detecting
     from lookdown.cli.results import Outputs
 
-    Outputs(path, json, geojson, annotated, csv, parse_bands(bands), overwrite, (within,)).deliver(
+    Outputs(path, json, geojson, annotated, csv, report, parse_bands(bands), overwrite, (within,)).deliver(
         Detecting(classes or [], as_box(_region(region)), as_zones(within)),
         model=None,
         detector=unless_none(detector),

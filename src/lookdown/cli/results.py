@@ -14,6 +14,7 @@ import typer
 from lookdown.answer import exports
 from lookdown.answer.jobs import Job
 from lookdown.answer.requests import Request
+from lookdown.answer.situation_report import REPORT, write_report
 from lookdown.cli.console import progress_bars, say, show
 from lookdown.core.answers import Answer, Findings
 from lookdown.core.errors import LookdownError
@@ -31,6 +32,7 @@ class Outputs:
     geojson: Path | None
     annotated: Path | None
     csv: Path | None
+    report: Path | None
     bands: Sequence[int] | None
     overwrite: bool = False
     files_read: Sequence[Path | None] = ()
@@ -45,7 +47,8 @@ class Outputs:
 
     def _check(self) -> None:
         """Refuse now what would otherwise fail, or do harm, after a long scan."""
-        for path, _ in self._tables:
+        documents = [*self._tables, *([(self.report, REPORT)] if self.report else [])]
+        for path, _ in documents:
             if path.suffix.lower() in PICTURE_SUFFIXES:
                 raise LookdownError(f"{path}: this is the name of a picture; choose another name")
         drawings = []
@@ -58,7 +61,7 @@ class Outputs:
                 raise LookdownError(f"{self.annotated}: end the name in .png, .jpg, .webp or .tif")
             drawings = [(self._drawing(self.annotated, one), exports.ANNOTATED) for one in self._pictures()]
         self._taken = {_real(self.annotated)} if self.annotated and self._is_folder else set()
-        for path, kind in (*self._tables, *drawings):
+        for path, kind in (*documents, *drawings):
             if _real(path) in self._taken:
                 raise LookdownError(f"{path}: this is another output too; choose another name")
             check_output(path, kind, self._inputs, self.overwrite)
@@ -89,6 +92,9 @@ class Outputs:
             Job(self.source, request, bands=self.bands, progress=progress, **options) as job,
         ):
             done = self._write(job)
+            if self.report:
+                results = [one for each in done for one in each]
+                write_report(self.report, results, request.zones, self.bands, overwrite=self.overwrite)
         if len(done) > 1:
             for column in zip(*done, strict=True):
                 self._print_total(column)

@@ -45,8 +45,11 @@ def inline(plot: "Figure", description: str) -> Markup:
 
 
 def image_tag(content: bytes, media_type: str, description: str) -> Markup:
-    encoded = base64.b64encode(content).decode()
-    return Markup('<img alt="{}" src="data:{};base64,{}">').format(description, media_type, encoded)
+    return Markup('<img alt="{}" src="{}">').format(description, data_url(content, media_type))
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def bars(values: Mapping[str, float], pattern: str = "{:,}", full: float | None = None) -> Markup:

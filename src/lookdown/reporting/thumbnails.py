@@ -3,10 +3,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from markupsafe import Markup
+from PIL import Image
 
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
-from lookdown.imagery import LabelledPath, open_picture
+from lookdown.imagery import LabelledPath, Picture, open_picture
 from lookdown.imagery.drawing import outline
 from lookdown.reporting.plots import image_tag
 
@@ -25,14 +26,26 @@ def thumbnail(path: Path, boxes: Mapping[str, Sequence[Box]] | None = None, side
             image = picture.view(shown, side)
     except LookdownError as error:
         return Markup('<p class="muted">{}</p>').format(str(error))
+    return outlined(image, shown, outlines, path.name)
+
+
+def crop(picture: Picture, box: Box, colour: str, side: int = 220) -> Markup:
+    """One object with the ground around it."""
+    (x, y), reach = box.centre, 1.2 * max(box.width, box.height, 30)
+    shown = picture.clip(Box(x - reach, y - reach, x + reach, y + reach))
+    return outlined(picture.read(shown, side, enlarge=True).image, shown, [(colour, box)], "A close-up")
+
+
+def outlined(image: Image.Image, shown: Box, outlines: Sequence[tuple[str, Box]], description: str) -> Markup:
+    """`image` is the part `shown` of the picture that the boxes refer to."""
     scale = image.width / shown.width
     for colour, box in outlines:
-        outline(
-            image, [(edge - start) * scale for edge, start in zip(box, shown[:2] * 2, strict=True)], colour, 2
-        )
+        edges = [(edge - start) * scale for edge, start in zip(box, shown[:2] * 2, strict=True)]
+        outline(image, edges, "#222222", 3)  # keeps it visible on snow and sand
+        outline(image, edges, colour, 2)
     encoded = io.BytesIO()
     image.save(encoded, "JPEG", quality=80)
-    return image_tag(encoded.getvalue(), "image/jpeg", path.name)
+    return image_tag(encoded.getvalue(), "image/jpeg", description)
 
 
 def _close_up(boxes: Sequence[Box], bounds: Box, side: int) -> Box:
