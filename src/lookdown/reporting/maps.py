@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
@@ -76,6 +77,7 @@ class Map:
         lon, lat = footprints[0].centre
         self._crs = f"+proj=aeqd +lon_0={lon} +lat_0={lat} +datum=WGS84 +units=m"
         self._to_metres = Transformer.from_crs(WGS84, self._crs, always_xy=True)
+        self._to_degrees = partial(self._to_metres.transform, direction="INVERSE")
         self._outlines = [self._on_ground(one, one.bounds) for one in footprints]
         covered = shapely.union_all(self._outlines)
         self._zones = [
@@ -86,7 +88,7 @@ class Map:
         self._scale = 0.88 / max((east - west) / WIDTH, (north - south) / MOST_HEIGHT, 1e-9)
         self.width, self.height = WIDTH, round(max((north - south) * self._scale / 0.88, MOST_HEIGHT / 2))
         self._middle = np.array([west + east, south + north]) / 2
-        self.longitude, self.latitude = self._to_metres.transform(*self._middle, direction="INVERSE")
+        self.longitude, self.latitude = self._to_degrees(*self._middle)
 
     def _on_ground(self, footprint: Footprint, box: Box) -> Any:
         edge = shapely.segmentize(shapely.box(*box), max(box.width, box.height) / 4)
@@ -116,13 +118,13 @@ class Map:
         return [self._path(shape) for _, shape in self._zones]
 
     @property
-    def zone_names(self) -> list[tuple[str | int, float, float]]:
+    def zone_names(self) -> list[tuple[str | int, Floats]]:
         frame = shapely.box(
             *(self._middle - self._half / self._scale), *(self._middle + self._half / self._scale)
         )
         named = self._zones if len(self._zones) <= _MOST_NAMED else []
         spots = ((name, shape.intersection(frame).point_on_surface()) for name, shape in named)
-        return [(name, *self._on_page(shapely.get_coordinates(spot))[0].round(1)) for name, spot in spots]
+        return [(name, self._on_page(shapely.get_coordinates(spot))[0].round(1)) for name, spot in spots]
 
     def regions(self, boxes: Mapping[str, Sequence[Box]]) -> list[str]:
         """`boxes` are each image's, in its pixels."""
@@ -176,9 +178,7 @@ class Map:
         knots = list(product(xs, ys))
         on_page = (np.array(knots) + area[:2]) / _SHARPNESS
         metres = (on_page - self._half) / [self._scale, -self._scale] + self._middle
-        pixels = np.column_stack(
-            georeference.to_pixels(*self._to_metres.transform(*metres.T, direction="INVERSE"))
-        )
+        pixels = np.column_stack(georeference.to_pixels(*self._to_degrees(*metres.T)))
         part = picture.clip(Box(*pixels.min(0), *pixels.max(0)))
         window = picture.read(part, max(size))
         source = window.image.convert("RGBA")
