@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from evaluate.sheets import run_on
+from evaluate.sheets import run_on, write_questions
 
 import lookdown
 from lookdown import LookdownError
@@ -64,3 +64,17 @@ def test_mistakes_get_a_message(tmp_path):
     (run / "scores.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(LookdownError, match="version 2"):
         lookdown.compare([run])
+
+
+def test_best_and_blind_are_of_runs_with_the_same_questions(tmp_path):
+    train = write_questions(tmp_path / "train.jsonl", [{"answer": "yes", "image": "0.png"}])
+    runs = {"low": ("yes no no no", 1), "high": ("yes no no no", 2), "other": ("yes yes yes no", 4)}
+    for run, (answers, right) in runs.items():
+        replies = answers.split()[:right] + ["maybe"] * (4 - right)
+        run_on(tmp_path, [{"answer": answer} for answer in answers.split()], replies, run, train=train)
+    comparison = lookdown.compare([tmp_path / run for run in runs], tmp_path / "all.html")
+    cells = comparison["rows"][0]["cells"]
+    assert [(cell["best"], cell["blind"]) for cell in cells] == [(False, 25), (True, 25), (False, 75)]
+    page = (tmp_path / "all.html").read_text()
+    assert "<b>50.0</b>" in page and "<b>100.0</b>" not in page and "blind 75.0" in page
+    assert lookdown.compare([tmp_path / "low", tmp_path / "high"])["rows"][0]["blind"] == 25

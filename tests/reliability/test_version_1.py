@@ -4,7 +4,7 @@ import json
 
 import pytest
 from doubles import StubDetector, StubModel
-from evaluate.sheets import read_lines
+from evaluate.sheets import read_lines, write_lines
 from reliability.stored import STORED, output_of, unpack
 
 import lookdown
@@ -58,6 +58,13 @@ def test_the_decisions_on_a_dataset_still_apply(stored):
     assert_holds(lookdown.review("dataset", write=True), RECORDED["checks"])
     for now, record in zip(read_lines(stored / "dataset-reviewed" / "test.jsonl"), then, strict=True):
         assert_holds(now, record)
+
+
+def test_the_decisions_on_a_dataset_apply_after_its_records_are_renumbered(stored):
+    for name in ("train", "val", "test", "review"):
+        records = read_lines(path := stored / "dataset" / f"{name}.jsonl")
+        write_lines(path, [one | {"question_id": 40 - one["question_id"]} for one in records])
+    assert_holds(lookdown.review("dataset", write=True), RECORDED["checks"])
 
 
 def test_the_ratings_of_a_run_still_apply(stored):

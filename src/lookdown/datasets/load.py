@@ -15,6 +15,7 @@ from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.collection import Collection, collect
+from lookdown.datasets.corrected_boxes import apply_corrections
 from lookdown.datasets.drafting import require_finished
 from lookdown.datasets.generation import adopt, generate
 from lookdown.datasets.log import Log
@@ -84,18 +85,16 @@ def has_split(data: Data, split: str) -> bool:
 
 
 def load_annotations(data: Data, split: str | None = None) -> list[Annotation]:
-    """A built dataset's come from its sources, split as they were then."""
+    """A built dataset's come from its sources, split as they were then, with a review's corrected boxes."""
     path = _existing(data)
-    sources, options, built = [path], Options(), None
     if path.is_dir() and (manifest := read_manifest(path)):
-        manifest = manifest.with_paths(lambda relative: str(path / relative))
-        sources, options = as_paths(manifest.sources), manifest.options
+        manifest = manifest.with_paths(lambda relative: str(path.resolve() / relative))
         built = _splits_of_images(path.resolve())
-    return [
-        annotation
-        for annotation in collect(sources, options, built=built).annotations
-        if split in (None, annotation.split)
-    ]
+        annotations = collect(as_paths(manifest.sources), manifest.options, built=built).annotations
+        apply_corrections(annotations, manifest.corrected_boxes, Categories(manifest.options.categories))
+    else:
+        annotations = collect([path], Options()).annotations
+    return [annotation for annotation in annotations if split in (None, annotation.split)]
 
 
 class _About(msgspec.Struct, gc=False):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import read_text
 from lookdown.datasets.annotations import SPLITS
+from lookdown.datasets.corrected_boxes import CorrectedBoxes
 from lookdown.datasets.options import Options
 
 MANIFEST = "lookdown-dataset.json"
@@ -32,13 +33,18 @@ class Manifest(msgspec.Struct, kw_only=True):
     sources: list[str]
     options: Options
     questions: dict[str, int]
+    corrected_boxes: list[CorrectedBoxes] = []
+    """From a review. They take the place of the sources' own."""
 
     def with_paths(self, moved: Callable[[str], str]) -> "Manifest":
         """The same, with each of its paths as `moved` gives it."""
         options = self.options
         classes = moved(options.classes_file) if options.classes_file else options.classes
         options = replace(options, images=tuple(map(moved, options.images)), classes=classes)
-        return replace(self, sources=list(map(moved, self.sources)), options=options)
+        corrected = [replace(one, image=moved(one.image)) for one in self.corrected_boxes]
+        return replace(
+            self, sources=list(map(moved, self.sources)), options=options, corrected_boxes=corrected
+        )
 
     def write(self, folder: Path) -> None:
         (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")

@@ -12,6 +12,7 @@ from lookdown.core.bands import ALTITUDE_BANDS, DIFFICULTY_BANDS, SIZE_BANDS
 from lookdown.core.questions import Question
 from lookdown.datasets.annotations import SPLITS, Annotation
 from lookdown.datasets.collection import Collection
+from lookdown.datasets.evidence import objects_asked_about, rests_on_objects
 from lookdown.datasets.options import Options
 from lookdown.datasets.statistics import GRID, Statistics
 from lookdown.datasets.tasks import TASKS
@@ -106,8 +107,8 @@ def _examples(sample: Sequence[tuple[Question, Annotation]], categories: Categor
     for _, drawn in groupby(sample, lambda entry: entry[0].task):
         for question, annotation in islice(drawn, _SHOWN_PER_TASK):
             evidence = question.boxes
-            if question.type in ("count", "presence", "region_count") and question.category:
-                evidence = [o.box for o in annotation.objects if categories.is_a(o.label, question.category)]
+            if rests_on_objects(question):
+                evidence = objects_asked_about(question, annotation, categories)
             boxes = {
                 IGNORED: question.ignored,
                 TRUTH: evidence,

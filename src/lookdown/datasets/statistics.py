@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from random import Random
+from hashlib import blake2b
 
 from lookdown.core.bands import altitude_band, difficulty_band, size_band
 from lookdown.core.questions import Question
@@ -38,7 +38,7 @@ class Statistics:
         self.learned_split = "train" if "train" in splits else self.scored_split
         self._blind = BlindGuess()
         self._scored: list[Question] = []
-        self._random = Random(f"{seed} review")
+        self._seed = seed
         self._drawn: defaultdict[str, list[tuple[float, int, Question, Annotation]]] = defaultdict(list)
         self._sampled: list[tuple[float, int, Question, Annotation]] = []
         self._seen = 0
@@ -78,8 +78,14 @@ class Statistics:
             ] += 1
 
     def _draw(self, question: Question, annotation: Annotation) -> None:
-        """Each question gets a random ticket. Low tickets are in the sample, and so are a task's lowest."""
-        ticket, lowest = self._random.random(), self._drawn[question.task]
+        """Each question gets a random ticket. Low tickets are in the sample, and so are a task's lowest.
+
+        It is drawn from the question itself, so that a later build has much the same sample.
+        """
+        name = question.image.rpartition("/")[2]
+        text = f"{self._seed} {name} {question.question} {question.answer}".encode(errors="replace")
+        ticket = int.from_bytes(blake2b(text, digest_size=6).digest()) / 2**48
+        lowest = self._drawn[question.task]
         self._seen += 1
         if ticket < REVIEW_SHARE or (question.model_generated and question.task in _ALWAYS_REVIEWED):
             self._sampled.append((-ticket, self._seen, question, annotation))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,18 @@ class _Column:
         values = [score_at(run.scores, place) for run in self.runs]
         return [] if None in values else values
 
+    def blind(self, place: Place) -> float | None:
+        values = [score_at(run.scores["blind"], place) for run in self.runs]
+        return None if None in values else statistics.mean(values)
+
+    def is_best(self, place: Place, columns: Sequence["_Column"]) -> bool:
+        """Of those that answered the same questions, if any of them did worse."""
+        rivals = [column for column in columns if column.samples == self.samples and column.values(place)]
+        means = {np.mean(column.values(place)) for column in rivals}
+        return bool(
+            len(means) > 1 and np.mean(self.values(place)) == (min if place[-1] == "mae" else max)(means)
+        )
+
     def draws(self, place: Place) -> Any:
         """The mean over seeds in each draw of the images, if all saw the same questions."""
         draws = [score_at(run.resamples, place) for run in self.runs]
@@ -68,14 +81,17 @@ class _Column:
             None if None in draws or len(self.samples) > 1 else np.array(draws, dtype=np.float64).mean(axis=0)
         )
 
-    def summary(self, place: Place, baseline: "_Column") -> dict[str, Any] | None:
+    def summary(self, place: Place, columns: Sequence["_Column"]) -> dict[str, Any] | None:
         if not (values := self.values(place)):
             return None
+        baseline = columns[0]
         draws, theirs = self.draws(place), baseline.draws(place)
         alone = score_at(self.runs[0].scores["intervals"], place) if len(values) == 1 else None
         paired = self is not baseline and self.samples == baseline.samples and baseline.values(place)
         return {
             "mean": np.mean(values),
+            "best": self.is_best(place, columns),
+            "blind": self.blind(place),
             "deviation": np.std(values, ddof=1) if len(values) > 1 else None,
             "interval": alone or (None if draws is None else interval(draws)),
             "difference": np.mean(values) - np.mean(baseline.values(place)) if paired else None,
@@ -143,13 +159,20 @@ def compare_runs(paths: Sequence[Sequence[Path]]) -> dict[str, Any]:
                 {
                     "place": list(place),
                     "title": score_text.place_title(place),
-                    "blind": score_at(first.runs[0].scores["blind"], place),
-                    "cells": [column.summary(place, first) for column in columns],
+                    "blind": _shared_blind(columns, place),
+                    "cells": [column.summary(place, columns) for column in columns],
                 }
                 for place in _places(runs)
             ],
         }
     )
+
+
+def _shared_blind(columns: Sequence[_Column], place: Place) -> float | None:
+    """None unless one guess holds for every run. It depends on the questions and on the training data."""
+    guesses = {column.blind(place) for column in columns} - {None}
+    same_questions = all(column.samples == columns[0].samples for column in columns)
+    return guesses.pop() if same_questions and len(guesses) == 1 else None
 
 
 def _about(run: _Run) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from lookdown.core.boxes import Box
 from lookdown.core.questions import Question
+from lookdown.datasets.evidence import Evidence
 from lookdown.datasets.tasks import BOX_KINDS, TASKS, ReplyKind
 from lookdown.evaluate.metrics.resampling import Floats
 from lookdown.evaluate.predictions import Prediction
@@ -46,12 +47,15 @@ def mistakes(sheet: QuestionSample, predictions: Sequence[Prediction], credit: F
         fresh_first = sorted(candidates[firsts].tolist(), key=lambda row: sheet.images[row] in used)
         groups.append(list(dict.fromkeys([*fresh_first, *candidates.tolist()]))[:_SHOWN])
         used.update(sheet.images[groups[-1][:6]].tolist())
-    return [_mistake(sheet, sheet.questions[row], predictions[row]) for row in take_turns(groups, _SHOWN)]
+    evidence, shown = Evidence(sheet.data), take_turns(groups, _SHOWN)
+    return [_mistake(sheet, sheet.questions[row], predictions[row], evidence) for row in shown]
 
 
-def _mistake(sheet: QuestionSample, question: Question, prediction: Prediction) -> Mistake:
+def _mistake(
+    sheet: QuestionSample, question: Question, prediction: Prediction, evidence: Evidence
+) -> Mistake:
     truth, reply = question.answer, prediction.answer
-    true, found = question.boxes, [one.box for one in prediction.boxes or ()]
+    true, found = evidence(question), [one.box for one in prediction.boxes or ()]
     if TASKS[question.task].reply in BOX_KINDS:
         true, found = true_boxes(question), claimed_boxes(question, prediction)
         truth, reply = _count(true), _count(found) if found else reply

@@ -76,10 +76,11 @@ class Ratings:
         ]
         self.data = _questions_of(folders[0], abouts[0], data)
         self.journals = [Journal(folder / RATINGS, Rating) for folder in folders]
-        self.captions = _captions(folders, self.data, sample)
-        for rating in sorted(
-            (one for each in self.journals for one in each.read()), key=lambda one: one.time
-        ):
+        stored = sorted((one for each in self.journals for one in each.read()), key=lambda one: one.time)
+        self.captions = _captions(folders, self.data, sample, stored)
+        self.stale = len({rating.item for rating in stored} - self.captions.keys())
+        """Captions that were rated, and that their run no longer has."""
+        for rating in stored:
             if rating.item in self.captions:
                 self.captions[rating.item].ratings[rating.person] = rating
 
@@ -101,7 +102,12 @@ class Ratings:
                 aspect: {grade: counts[aspect][grade] for grade in grades}
                 for aspect, grades in CRITERIA.items()
             }
-        return {"raters": len({rating.person for _, rating in given}), "runs": runs}
+        rated = {
+            frozenset(caption.record.question_id for caption, _ in given if run in caption.runs)
+            for run in range(len(self.names))
+        }
+        raters = len({rating.person for _, rating in given})
+        return {"raters": raters, "runs": runs, "stale": self.stale, "same_questions": len(rated) == 1}
 
     def render_report(self) -> str:
         summary = self.summary()
@@ -124,23 +130,29 @@ def _questions_of(folder: Path, about: dict[str, Any], data: Path | None) -> Que
     return questions
 
 
-def _captions(folders: Sequence[Path], data: QuestionSet, sample: int) -> dict[str, Caption]:
-    """The same questions for every run, in an order that tells nothing of who wrote what."""
+def _captions(
+    folders: Sequence[Path], data: QuestionSet, sample: int, stored: Sequence[Rating]
+) -> dict[str, Caption]:
+    """Of the sample and of every rated question, in an order that tells nothing of who wrote what."""
     answers = [read_predictions(folder / PREDICTIONS) for folder in folders]
+    records = [record for record in data.questions if TASKS[record.task].reply is ReplyKind.CAPTION]
     answered = [
         record
-        for record in data.questions
-        if TASKS[record.task].reply is ReplyKind.CAPTION
-        and not any(run.get(str(record.question_id), MISSING).error for run in answers)
+        for record in records
+        if not any(run.get(str(record.question_id), MISSING).error for run in answers)
     ]
-    if not answered:
-        raise LookdownError(f"{', '.join(map(str, folders))}: no caption to rate")
+    wanted = {one.question_id for one in (sample_of(answered, sample, seed=0) if answered else ())}
+    wanted |= {rating.question_id for rating in stored}
     captions: dict[str, Caption] = {}
-    for record in sample_of(answered, sample, seed=0):
+    for record in (record for record in records if record.question_id in wanted):
         for run, predictions in enumerate(answers):
-            text = predictions[str(record.question_id)].answer
-            key = short_hash(msgspec.json.encode([record.question_id, record.question, text]).decode())
-            captions.setdefault(key, Caption(record, text)).runs.append(run)
+            if not (said := predictions.get(str(record.question_id), MISSING)).error:
+                key = short_hash(
+                    msgspec.json.encode([record.question_id, record.question, said.answer]).decode()
+                )
+                captions.setdefault(key, Caption(record, said.answer)).runs.append(run)
+    if not captions:
+        raise LookdownError(f"{', '.join(map(str, folders))}: no caption to rate")
     return dict(sorted(captions.items()))
 
 

@@ -15,12 +15,13 @@ from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.notation import read_boxes
 from lookdown.core.questions import Question
+from lookdown.datasets.evidence import rests_on_objects
 from lookdown.datasets.tasks import TASKS
 from lookdown.imagery import LabelledPath, picture_size
 from lookdown.web.limits import Limits, Refusal
 from lookdown.web.pictures import File, Shown
 from lookdown.web.reviews import corrections
-from lookdown.web.reviews.checks import Checks, Decision, Verdict
+from lookdown.web.reviews.checks import Case, Checks, Decision, Verdict
 from lookdown.web.reviews.journal import person
 from lookdown.web.reviews.ratings import CRITERIA, Grade, Rating, Ratings
 from lookdown.web.schemas import Body, Corners, Text
@@ -48,22 +49,30 @@ class Rated(Body):
 
 
 def checks_app(checks: Checks, output: Path, scratch: Path, token: str | None = None) -> FastAPI:
-    app, images = _site(checks.folder, lambda key: _found(checks.cases, key).record, scratch, token)
-    lock = threading.Lock()
+    lock = threading.RLock()
+
+    def cases() -> dict[str, Case]:
+        with lock:
+            checks.refresh()
+            return checks.cases
+
+    app, images = _site(checks.folder, lambda key: _found(cases(), key).record, scratch, token)
 
     @app.get("/review")
     def about() -> dict[str, Any]:
-        with lock:
-            return {"kind": "checks", "title": checks.folder.resolve().name, "summary": checks.summary()}
+        return {"kind": "checks", "title": checks.folder.resolve().name}
 
     @app.get("/review/queue")
-    def queue(name: Name, arbiter: bool = False) -> list[tuple[str, bool]]:
-        own = ((key, case) for key, case in checks.cases.items() if case.is_for(name, arbiter))
-        return [(key, case.own(name, arbiter) is not None) for key, case in own]
+    def queue(name: Name, arbiter: bool = False) -> list[tuple[str, Verdict | None]]:
+        with lock:
+            own = {
+                key: case.own(name, arbiter) for key, case in cases().items() if case.is_for(name, arbiter)
+            }
+        return [(key, decision.verdict if decision else None) for key, decision in own.items()]
 
     @app.get("/review/items/{key}")
     def item(key: str, name: Name, arbiter: bool = False) -> dict[str, Any]:
-        case = _found(checks.cases, key)
+        case = _found(cases(), key)
         record, own = case.record, case.own(name, arbiter)
         # Reviewers work blind to each other. Only an arbiter sees what they said.
         others = list(case.reviews.values()) if arbiter and case.is_for(name, True) else []
@@ -73,6 +82,7 @@ def checks_app(checks: Checks, output: Path, scratch: Path, token: str | None = 
             "answer": record.answer,
             "choices": record.choices,
             "boxes": record.boxes,
+            "counted": checks.evidence(record) if rests_on_objects(record) else [],
             "ignored": record.ignored,
             "model_generated": record.model_generated,
             "own": own and _decision_json(own),
@@ -80,15 +90,18 @@ def checks_app(checks: Checks, output: Path, scratch: Path, token: str | None = 
         }
 
     @app.post("/review/items/{key}")
-    def decide(key: str, body: Decided) -> dict[str, Any]:
-        record, fix = _found(checks.cases, key).record, None
-        if body.verdict == "correct":
-            boxes = [Box(*box) for box in body.boxes]
-            fix = corrections.checked_correction(record, body.question or record.question, body.answer, boxes)
-        who: dict[str, Any] = {"item": key, "question_id": record.question_id, "reviewer": body.name}
+    def decide(key: str, body: Decided) -> None:
         with lock:
-            checks.decide(Decision(**who, verdict=body.verdict, correction=fix, arbiter=body.arbiter))
-            return checks.summary()
+            record, fix = _found(cases(), key).record, None
+            if body.verdict == "correct":
+                question, boxes = body.question or record.question, [Box(*box) for box in body.boxes]
+                fix = corrections.checked_correction(record, question, body.answer, boxes)
+            about: dict[str, Any] = {"item": key, "question_id": record.question_id, "image": record.image}
+            checks.decide(
+                Decision(
+                    **about, reviewer=body.name, verdict=body.verdict, correction=fix, arbiter=body.arbiter
+                )
+            )
 
     @app.post("/review/write")
     def write() -> dict[str, str]:
@@ -97,7 +110,11 @@ def checks_app(checks: Checks, output: Path, scratch: Path, token: str | None = 
         return {"path": str(output)}
 
     @app.get("/report", response_class=HTMLResponse)
-    def report() -> str:
+    def report(name: Name, arbiter: bool = False) -> str:
+        if not all(verdict for _, verdict in queue(name, arbiter)):
+            raise Refusal(
+                403, "the figures give away what others decided, so they are shown once you are done"
+            )
         with lock:
             return corrections.render_report(checks)
 
@@ -174,7 +191,7 @@ def _site(
 
 def _found(items: Mapping[str, Item], key: str) -> Item:
     if key not in items:
-        raise Refusal(404, "this is not in the sample; load the page again")
+        raise Refusal(404, "this record is no longer in the sample: the data has changed")
     return items[key]
 
 

@@ -21,7 +21,10 @@ export function checkForm(item, marks, decide) {
   function opinion(decision, whose) {
     const fixed = decision.verdict === "correct";
     const question = fixed && decision.question !== item.question && `${decision.question} `;
-    const show = () => marks.show([...asMarks(item.boxes, COLOURS.found), ...asMarks(decision.boxes, COLOURS.added)]);
+    const show = () => {
+      marks.show([...asMarks(item.boxes, COLOURS.found), ...asMarks(decision.boxes, COLOURS.added)]);
+      marks.frame([...item.boxes, ...decision.boxes]);
+    };
     return element(
       "div",
       { className: "card opinion" },
@@ -37,12 +40,13 @@ export function checkForm(item, marks, decide) {
     keys = { a: () => decide({ verdict: "accept" }), c: correcting, r: () => decide({ verdict: "reject" }) };
     const choice = (name, key) => button([name, element("kbd", {}, key.toUpperCase())], keys[key], { id: name.split(" ")[0].toLowerCase() });
     marks.use(null);
-    marks.show(asMarks(item.boxes, COLOURS.found));
+    marks.show(asMarks([...item.boxes, ...item.counted], COLOURS.found));
     refill(
       $("item"),
       heading,
       field("Question", element("p", { className: "asked" }, item.plain.replace(/\{[<>\d.\s-]+\}/g, "[the blue box]"))),
       field("Answer", element("p", { className: worded(item).length > 24 ? "answer long" : "answer" }, element("strong", {}, worded(item)))),
+      item.counted.length > 0 && element("p", { className: "muted" }, "The yellow boxes are the labels behind this answer."),
       item.ignored.length > 0 && element("p", { className: "muted" }, "What lies in the dashed boxes does not count."),
       item.others.map((decision) => opinion(decision, decision.reviewer)),
       item.own && opinion(item.own, "You"),
@@ -83,6 +87,7 @@ export function checkForm(item, marks, decide) {
     refill($("item"), heading, form);
     if (!isBoxes) return answer.select();
     setBoxes(boxes);
+    if (from !== item) marks.frame(boxes);
     marks.use({ colour: COLOURS.added, onBox: (box) => setBoxes(item.reply === "box" ? [box] : [...boxes, box]) });
     $("map").focus({ preventScroll: true });
   }
