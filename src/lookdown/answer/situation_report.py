@@ -71,6 +71,7 @@ def situation_report(
     finds = Counter(entry.answer.image for entry in entries for _ in entry.answer.boxes)
     sites = sorted(maps.sites(pictures.footprints), key=lambda site: -sum(finds[one.image] for one in site))
     unmapped = [image for image in pictures.unmapped if image not in pictures.unread]
+    rows = _by_zone(figures)
     return render_page(
         "lookdown.reporting",
         "situation.html",
@@ -79,7 +80,8 @@ def situation_report(
         models=sorted({entry.answer.model for entry in entries} - {"none"}),
         entries=entries,
         headlines=_headlines(figures, zones),
-        zones=_by_zone(figures),
+        zones=rows,
+        questions_of_zones=list(dict.fromkeys(question for _, row in rows for question in row)),
         sites=[_site(site, entries, zones, colours, bands) for site in sites[:_MOST_MAPS]],
         further_sites=len(sites[_MOST_MAPS:]),
         views=_views(unmapped[:_MOST_UNMAPPED], entries, colours, bands),

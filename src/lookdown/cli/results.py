@@ -14,7 +14,6 @@ import typer
 from lookdown.answer import exports
 from lookdown.answer.jobs import Job
 from lookdown.answer.requests import Request
-from lookdown.answer.situation_report import REPORT, write_report
 from lookdown.cli.console import progress_bars, say, show
 from lookdown.core.answers import Answer, Findings
 from lookdown.core.errors import LookdownError
@@ -47,7 +46,11 @@ class Outputs:
 
     def _check(self) -> None:
         """Refuse now what would otherwise fail, or do harm, after a long scan."""
-        documents = [*self._tables, *([(self.report, REPORT)] if self.report else [])]
+        documents = list(self._tables)
+        if self.report:
+            from lookdown.answer.situation_report import REPORT
+
+            documents.append((self.report, REPORT))
         for path, _ in documents:
             if path.suffix.lower() in PICTURE_SUFFIXES:
                 raise LookdownError(f"{path}: this is the name of a picture; choose another name")
@@ -93,6 +96,8 @@ class Outputs:
         ):
             done = self._write(job)
             if self.report:
+                from lookdown.answer.situation_report import write_report
+
                 results = [one for each in done for one in each]
                 write_report(self.report, results, request.zones, self.bands, overwrite=self.overwrite)
         if len(done) > 1:

@@ -49,7 +49,7 @@ class Footprint:
         x, y = picture.bounds.centre
         lons, lats = georeference.to_lonlat([0, x, 2 * x], [0, y, 2 * y])
         across = EARTH.line_length(lons, lats)
-        if not 0 < across < _FLAT_ENOUGH:
+        if not (0 < across < _FLAT_ENOUGH and np.isfinite(georeference.outline(picture.bounds)).all()):
             return None
         return cls(image, georeference, picture.bounds, (float(lons[1]), float(lats[1])), across)
 
@@ -81,7 +81,7 @@ class Map:
         self._outlines = [self._on_ground(one, one.bounds) for one in footprints]
         covered = shapely.union_all(self._outlines)
         self._zones = [
-            (name, shape) for name, shape in _in_crs(zones, self._crs) if shape.intersects(covered)
+            (name, shape) for name, shape in _in_crs(zones, self._crs) if shape.intersection(covered).area
         ]
         framed = [shape.intersection(covered.envelope) for _, shape in self._zones] or [covered]
         west, south, east, north = shapely.total_bounds(framed)

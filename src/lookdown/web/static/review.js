@@ -69,6 +69,7 @@ async function go(to) {
   $("finished").hidden = !finished;
   $("canvas").inert = finished;
   refill($("item"));
+  $("item").scrollTop = 0;
   if (finished) return showResult();
   const shown = viewer.show(item.image, item.fault);
   const around = [
