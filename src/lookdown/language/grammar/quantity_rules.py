@@ -25,6 +25,7 @@ from lookdown.language.grammar.things import as_bound, filter_of
 from lookdown.language.writing import things_in_words
 
 _QUARTERS = [side for side in PICTURE_SIDES if " " in side]
+_OPENING = f"[be there has any picture pronoun count of that comma {MEASURING}]*?"
 _PICKS = {">": "most", "<": "least", "most": "most", "least": "least", True: "most", False: "least"}
 
 
@@ -170,8 +171,8 @@ def comparison(clause: Clause) -> Query | None:
         )
         return Compare(Breakdown(things, "colour", "number"), "==", Amount(1))
     way = "([relation comparative])" if phrase.has("[count cover dimension share]") else "(relation)"
-    if parts := phrase.parts(f"[^noun]*? (not)? be? {way} (.* [noun colour] .*?) than (.+)") or (
-        phrase.parts("[^noun]*? (not)? (relation) count (.* noun .*?) and (.+)")
+    if parts := phrase.parts(f"{_OPENING} (not)? be? {way} (.* [noun colour] .*?) than (.+)") or (
+        phrase.parts(f"{_OPENING} (not)? (relation) count (.* noun .*?) and (.+)")
     ):
         denied, said, first, second = parts
     elif parts := phrase.parts(
@@ -228,7 +229,9 @@ def _without_nearest(things: Filter) -> Filter:
 
 def measure(clause: Clause) -> Query | None:
     phrase = clause.phrase.joined("dimension [of be]* [bound amount]", lambda _: ("bound", None))
-    is_cover = phrase.value("count") == "much" and not any(token.plural for token in phrase)
+    is_cover = phrase.value("count") == "much" and (
+        phrase.has("cover") or not any(token.plural for token in phrase)
+    )
     if clause.is_closed or not (is_cover or phrase.has("dimension | unit")):
         return None
     dimensions, unit = [*dict.fromkeys(phrase.values("dimension"))], phrase.value("unit", "m2")
@@ -244,7 +247,7 @@ def measure(clause: Clause) -> Query | None:
     said = clause.phrase.joined(
         "(?<=count) noun (?=be)", lambda run: ("be", None) if run[0].value in ("land", "ground") else None
     )
-    if not (utmost := said.parts("(.*) ([utmost extreme]) (dimension .*)")):
+    if not (utmost := said.parts("(.*) (utmost | extreme (?=dimension)) (.+)")):
         return clause.measure(said, dimension)
     whole, most = (
         clause.measure(utmost[0] + utmost[2], dimension),
@@ -263,5 +266,7 @@ def count(clause: Clause) -> Query | None:
         return None
     if "mean" in phrase.values("summary") and not phrase.has("count"):
         return None
+    if clause.is_closed and phrase[0].value in ("is", "are"):
+        clause.context.doubts.append("This asks for yes or no, but only the count was understood.")
     phrase = phrase.joined("cover (?=bound)", lambda _: ("be", None))
     return Count(clause.filter(phrase, "summary" * (phrase.value("summary") == "total")))

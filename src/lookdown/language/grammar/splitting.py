@@ -11,7 +11,8 @@ _SUBJECT = "[noun pronoun picture fact craft]"
 _OPENER = (
     "[count where how describe] | what (?!be [colour not trait in bound])"
     " | be [there picture all pronoun any]"
-    " | any noun | there [any noun be] | [fact dimension untellable facing] be | pronoun [dimension hue fact]"
+    " | that untellable | that be pronoun | any noun"
+    " | there [any noun be] | [fact dimension untellable facing] be | pronoun [dimension hue fact]"
 )
 _SETS_THE_SCENE = "^ [in of among near side within between except place part bound box from to each]"
 
@@ -78,7 +79,7 @@ def _starts_anew(before: Phrase, rest: Phrase, by_and: bool) -> bool:
     return (
         asks_too
         and is_whole
-        and before.has(f"{_SUBJECT} | ^ [dimension facing untellable]")
+        and before.has(f"{_SUBJECT} | ^ [dimension facing untellable] be")
         and not _is_talk(before)
     )
 

@@ -39,7 +39,8 @@ from lookdown.core.queries import (
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import YES_NO, choices_in
 from lookdown.language.grammar.clause import Clause, bounded
-from lookdown.language.grammar.things import Thing, filter_of
+from lookdown.language.grammar.phrases import Phrase
+from lookdown.language.grammar.things import Thing, are_opposite, filter_of
 from lookdown.language.writing import condition_in_words
 
 _WIDE = {ANYTHING.name, "vehicle", "animal", "aircraft"}
@@ -88,9 +89,8 @@ def breakdown(clause: Clause) -> Query | None:
     phrase = clause.phrase
     if clause.is_closed or not phrase.has("[hue kind commonest] | each [be there]* $"):
         return None
-    if not phrase.has("[noun box each] | pronoun"):
-        return None
-    if phrase.has("pronoun") and not (clause.context.earlier or phrase.has("[noun box]")):
+    refers_back = clause.context.earlier and phrase.has("[pronoun extreme] | ^ what hue $")
+    if not (phrase.has("[noun box each]") or refers_back):
         return None
     by = "colour" if phrase.has("hue") else "class"
     show = phrase.value("commonest") or (
@@ -177,6 +177,11 @@ def yes_or_no(clause: Clause) -> Query | None:
         )
     if parts := phrase.parts("be noun (box) (noun .*)"):  # 'is the object in this box a car'
         phrase = parts[1] + parts[0]
+    if (parts := phrase.parts("(be) (noun+) (not? no .+)")) and parts[1][
+        0
+    ].article:  # 'is the road free of cars'
+        on = Phrase(phrase.source, [parts[2][0]._replace(tag="in", value="on", article="")])
+        phrase = parts[0] + parts[2] + on + parts[1]
     if parts := phrase.parts("be [there picture has]* only (noun)"):
         return Every(ANYTHING, clause.filter(parts[0]))
     context.unread += ["only"] * phrase.has("only")
@@ -217,12 +222,29 @@ def _claim(clause: Clause, thing: Thing, asks_if_any: bool) -> Query | None:
         if not (asks_if_any or thing.article) and thing.plural and thing.after:
             clause.context.doubts.append("It is not clear whether all of them are meant, or some.")
         is_asked = asks_if_any or thing.after or thing.article or clause.phrase.value("be") == "if"
-        return Exists(thing.filter) if is_asked else None
+        return _exists(thing) if is_asked else None
     split = thing.split()
     if not split or any(isinstance(one, Unread) for one in conjuncts(split[1])):
         return None
     clause.context.earlier = split[0].filter
     return _all_are(split[0].named, split[1])
+
+
+def _exists(thing: Thing) -> Query:
+    """Nothing is on both sides, so 'on the left and (not) on the right' is about different things."""
+    places = [one for one in thing.after if any(isinstance(part, Within) for part in walk(one))]
+    if thing.on_both_sides and isinstance(places[-1], Or):
+        sides = list(places[-1].parts)
+    elif len(places) == 2 and isinstance(places[1], Not) and are_opposite(places[0], places[1].part):
+        sides = places
+    else:
+        return Exists(thing.filter)
+    rest = replace(thing, after=[one for one in thing.after if one not in places]).filter
+    claims: list[Query] = [
+        Not(Exists(all_of([rest, side.part]))) if isinstance(side, Not) else Exists(all_of([rest, side]))
+        for side in sides
+    ]
+    return all_of(claims)
 
 
 def _all_are(subject: Filter, said: Filter) -> Query:
