@@ -128,3 +128,9 @@ def test_a_range_is_in_the_unit_that_was_asked_for(strip):
     (answer,) = ask(strip / "b.tif", "How long is the largest car in feet?")
     low, high = re.search(r"range (\S+) to (\S+) ft", situation_report([answer])).groups()
     assert [float(low), float(high)] == pytest.approx(np.array(answer.range) / 0.3048, rel=0.01)
+
+
+def test_the_range_of_roughly_placed_photos_does_not_trust_their_merge(tmp_path):
+    for name, latitude in {"a": 46.5, "b": 46.5, "far": 46.51}.items():
+        drone_photo(tmp_path / f"{name}.jpg", scene((200, 100), red=CARS), latitude)
+    assert f"{QUESTION} 4 range 4 to 6 unsure" in section(situation_report(ask(tmp_path)), "Unsure findings")

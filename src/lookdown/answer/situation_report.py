@@ -63,8 +63,7 @@ def situation_report(
     if not results:
         raise LookdownError("there is no result to report")
     entries, pictures = entries_of(results, checked), _Pictures.of(results, names or {})
-    rough = {one.image for one in pictures.footprints if one.georeference.error}
-    figures = figures_of(entries, rough, totals or {})
+    figures = figures_of(entries, {one.image: one for one in pictures.footprints}, totals or {})
     entries = [entry for entry in entries if not entry.is_outside]
     labels = Counter(found.label for entry in entries for found in entry.answer.boxes).most_common()
     colours = dict(zip((label for label, _ in labels), _COLOURS, strict=False))
@@ -134,12 +133,12 @@ def _headlines(
     figures: Mapping[str, Mapping[Part, Figure]], zones: Sequence[Zone]
 ) -> list[tuple[str, Part, Figure]]:
     """Zones are added up only if they are known not to overlap."""
-    apart, lines = bool(zones) and not maps.overlap(zones), []
+    disjoint, lines = bool(zones) and not maps.overlap(zones), []
     for question, parts in figures.items():
         lines += [(question, part, figure) for part, figure in parts.items() if part[0] is None]
         zoned = {part: figure for part, figure in parts.items() if part[0] is not None}
         regions = {region for _, region in zoned}
-        if apart and len(regions) == 1 and (whole := added_up(list(zoned.values()))):
+        if disjoint and len(regions) == 1 and (whole := added_up(list(zoned.values()))):
             lines.append((question, ("all zones", regions.pop()), whole))
     return lines
 

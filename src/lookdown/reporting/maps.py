@@ -69,6 +69,20 @@ def sites(footprints: Sequence[Footprint]) -> list[list[Footprint]]:
     return found
 
 
+def apart(footprints: Sequence[Footprint]) -> list[int]:
+    """The positions of some that cannot show the same spot. The earlier ones are preferred."""
+    lons, lats = np.reshape([one.centre for one in footprints], (-1, 2)).T
+    reach = np.array([one.across / 2 + one.georeference.error for one in footprints])
+    chosen: list[int] = []
+    for row in range(len(footprints)):
+        here = [row] * len(chosen)
+        if (
+            EARTH.inv(lons[here], lats[here], lons[chosen], lats[chosen])[2] > reach[row] + reach[chosen]
+        ).all():
+            chosen.append(row)
+    return chosen
+
+
 class Map:
     """What the template "map.html" draws. It frames the zones, or else the pictures."""
 
