@@ -265,7 +265,13 @@ class Review(Build):
         for number, (item, case) in enumerate(checks.cases.items()):
             verdict = "accept" if number % 10 else "reject"
             checks.decide(
-                Decision(item=item, question_id=case.record.question_id, reviewer="a", verdict=verdict)
+                Decision(
+                    item=item,
+                    question_id=case.record.question_id,
+                    image=case.record.image,
+                    reviewer="a",
+                    verdict=verdict,
+                )
             )
 
     def command(self, folder, output):

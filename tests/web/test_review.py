@@ -286,10 +286,15 @@ def test_a_double_click_decides_one_record_and_a_lost_server_costs_nothing(datas
     reach(page, "1 of 4")
     assert drawn(page)[0] > 0  # the two cars that were counted
     page.hover("#reject")
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
     for _ in range(2):
         page.mouse.down()
         page.mouse.up()
         expect(page.locator("#position")).to_have_text("2 of 4")
+        expect(page.locator(".leaflet-image-layer")).to_be_visible()
+        page.clock.run_for(200)
+    page.clock.resume()
     reach(page, "2 of 4")
     assert len(lines(dataset / "decisions.jsonl")) == 1
     page.route("**/review/**", lambda route: route.abort())
