@@ -4,7 +4,7 @@ from lookdown.core.filters import ANYTHING, Extreme, Filter, The, Within, all_of
 from lookdown.core.queries import Compare, Count, Exists, Measure, Query, walk
 from lookdown.core.units import Amount, for_area, is_area
 from lookdown.language.categories import COVER, EVERYDAY
-from lookdown.language.grammar.lexer import Bound
+from lookdown.language.grammar.joining import Bound
 from lookdown.language.grammar.phrases import Phrase
 from lookdown.language.grammar.things import Context, Thing, filter_of, things_in
 

@@ -7,7 +7,8 @@ from lookdown.core.queries import Compare, Fact, Query, Which
 from lookdown.core.units import SIZES, Amount, for_area, is_area
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.grammar.clause import Clause, bounded
-from lookdown.language.grammar.lexer import Bound, lex
+from lookdown.language.grammar.joining import Bound
+from lookdown.language.grammar.lexer import lex
 from lookdown.language.grammar.phrases import Phrase
 from lookdown.language.grammar.things import as_bound
 

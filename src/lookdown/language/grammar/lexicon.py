@@ -14,7 +14,7 @@ _TYPED_FOR = {
     "what": "wat wht wot", "what is": "whats", "where": "wher whr", "where is": "wheres",
     "there is": "theres", "there": "ther thr", "the": "da teh", "is not": "isnt", "are not": "arent",
     "do not": "dont", "does not": "doesnt", "not": "n't", "i": "im", "number": "num nr nbr qty #",
-    "count": "cnt", "and": "& n", "at": "@", "white": "whit wite", "blue": "blu", "black": "blk",
+    "count": "cnt", "and": "&", "at": "@", "white": "whit wite", "blue": "blu", "black": "blk",
     "green": "grn", "is there": "isthere", "can": "ca", "can not": "cannot cant", "is": "iz",
     "who is": "whos", "them": "em", "give me": "gimme", "anyone who is": "whoever", "are there": "arethere",
     "plus": "+", "percent": "% pct percents", "building": "bldg", "buildings": "bldgs",
@@ -32,7 +32,7 @@ FOREIGN_WORDS = frozenset(_FOREIGN.split())
 
 _PICTURE = (
     "image|imagery|img|picture|pic|photo|photograph|snapshot|scene|frame|mosaic|orthomosaic|orthophoto|ortho"
-    "|screen|aoi|survey|property|layer|dataset|raster|geotiff|tiff|tif|file|tile|map|view"
+    "|screen|sheet|aoi|survey|property|layer|dataset|raster|geotiff|tiff|tif|file|tile|map|view"
 )
 _GROUND = "area|region|plot|site|place|location|zone|shot|one"
 _WHOLE = "whole|entire|given|full|overall|aerial|satellite|drone|uav|thermal|attached|survey|surveyed"
@@ -55,7 +55,10 @@ _PLACES = {
     "centre": (
         "centre|middle|central|midline|(centre|middle) line|(horizontal|vertical) (centre line|midline)"
     ),
-    **{side: f"{side}(|ern|erly|ward|wards)" for side in ("north", "south", "east", "west")},
+    **{
+        side: f"{side}(|ern|erly|ward|wards)|{side[0]} (half|side)"
+        for side in ("north", "south", "east", "west")
+    },
     **{
         f"{first} {second}": f"{first}{second}(|ern)|{first[0]}{second[0]}"
         for first in ("north", "south")
@@ -67,8 +70,8 @@ _MONTHS += " october|oct november|nov december|dec"
 
 _WORDS: dict[str, str | dict[Any, str]] = {
     "filler": (
-        "please|pls|plz|kindly|thanks|thx|ty|cheers|thank you|ballpark|umm|uh|erm|or nah|edge to edge"
-        "|any chance(| you could| you can)|first time (using this|here)"
+        "please|pls|plz|kindly|thanks|thx|ty|cheers|thank you|we are|should be entered|ballpark|umm|uh|erm"
+        "|or nah|edge to edge|any chance(| you could| you can)|first time (using this|here)"
         "|at the time of (capture|the survey|flight)|represent(|s)|stand(|s) for|correspond(|s) to"
         "|right then|sorry to be a (pain|bother)|put together|in plan|omg|aww|wow|yeah|yep|tho|though"
         "|quick q|have to (walk|go|travel|drive)|not counting itself|at random|in (|the) (data|results)"
@@ -138,8 +141,8 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "any": "any|some|(any|one|some|at least one|either|any part) of",
     "all": "all|every|all of|every one of|each of|entire|whole",
     "each": (
-        "each|by (|each)|per|for each|of each|broken down by|respectively|separately|breakdown(| of| by)"
-        "|break down"
+        "each|by (|each)|per|for each|of each|broken down by|respectively|(a|) separate count(|s)(| for| of)"
+        "|separately|breakdown(| of| by)|break down"
     ),
     "no": (
         "no|none|none of|neither|zero|not (any|a single)|without|(free|clear|devoid|empty) (of|from)"
@@ -163,9 +166,9 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "of": "of|for|(in|across|over) all (the|of the)|across all",
     "in": {
         "in": "in|inside(| of)|into|(confined|limited|restricted) to|looking only at",
-        "on": "on|at|on top of|during|across|along",
+        "on": "on|at|on top of|over (on|at)|during|across|along",
     },
-    "among": "among|amongst|out of|relative to|as a (share|percentage|fraction|proportion) of",
+    "among": "among|amongst|out of|relative to",
     "to": "to|toward(|s)|until|till",
     "from": "from|off",
     "outside": "outside(| of)",
@@ -203,9 +206,8 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         ),
         "area": (
             "(|surface|ground|floor|plan|covered) area|areas|footprint(|s)|square footage|acreage|coverage"
-            "|extent"
         ),
-        "size": "size(|s)|dimensions|how (big|large|small)(| an| of an)|how much (big|large)",
+        "size": "size(|s)|extent|dimensions|how (big|large|small)(| an| of an)|how much (big|large)",
         "height": "height(|s)|how (high|tall)(| up)",
         "distance": "distance|dist|how (far|close|near)|gap|separation|spacing|clear gap|ground distance",
     },
@@ -236,7 +238,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "relation": {
         ">": (
             "more|greater|over|exceed(|s|ed|ing)|in excess of|upwards of|outnumber(|s)|beyond"
-            "|more (numerous|common|frequent)"
+            "|more (numerous|common|frequent|abundant|plentiful)"
         ),
         "<": (
             "fewer|less|lesser|under|(|fall|falls) short of|outnumbered by|less (numerous|common|frequent)"
@@ -257,7 +259,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
             "area",
             True,
         ): "largest|biggest|most (big|large)|(larger|bigger) than (all the|any of the|the) (rest|others)",
-        ("area", False): "smallest|tiniest|most small|least (big|large)",
+        ("area", False): "smallest|tiniest|littlest|most small|least (big|large)",
         ("length", True): "longest|most long|longer than (all the|any of the|the) (rest|others)",
         ("length", False): "shortest|most short",
         ("width", True): "widest|broadest|most wide",
@@ -289,7 +291,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
             "|counts"
         ),
         "number": (
-            "(number|numbers|abundance|amount|quantity|count|tally|headcount) of|number|quantity|no . of"
+            "(number|numbers|abundance|amount|quantity|count|tally|headcount) of|number|quantity|n|no . of"
             "|no of"
         ),
         "much": "how much",
@@ -313,7 +315,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     "where": (
         "where(|abouts)|find|locate|detect|mark|highlight|show|point (out|to|at)|pinpoint|identify|outline"
         "|select|marked|highlighted|pointed out|(single|pick|seek) out|light up|look for|search for"
-        "|were (is|are)|zoom in on|which ones are|can not (find|locate)|flag|pin|tag"
+        "|in (which|what) place|were (is|are)|zoom in on|which ones are|can not (find|locate)|flag|pin|tag"
         "|(draw|direct) (my|our|me) (attention|) to|take me to|circle|box|display"
         "|(draw|put) (a box|boxes) (around|on|round)|(box|boxes|bounding box|bounding boxes) of"
         "|(everything|the one object|every object) that (fits|matches)|this description|all that is meant by"
@@ -324,7 +326,7 @@ _WORDS: dict[str, str | dict[Any, str]] = {
     ),
     "facing": (
         "(which|what)(| compass) (way|direction)|direction|heading|facing|face(|s)|point(s|ing)|orientation"
-        "|oriented|bearing|yaw|azimuth|rotat(ed|ion)|up|compass"
+        "|oriented|bearing|yaw|azimuth|rotat(ed|ion)|up|compass|compass point"
     ),
     "fact": {
         "altitude": "altitude|alt|agl|above (|the) (ground|take off|takeoff)(| level| point)",
@@ -393,8 +395,8 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "records": (
             "own(|s|ed|er|ers|ership)|stolen|worth|cost(|s)|price|how (old|heavy|expensive)|age|weigh(|s|t)"
             "|(licence|license|number) plate(|s)|registration|plate(|s)|breed|cargo|for sale|make and model"
-            "|insured|name(|s) of|address|brand|population|live(|s) (in|here|there)|temperature"
-            "|how (hot|cold|warm)"
+            "|what make|(which|what) flag|structurally|safe to|locked|unlocked|pregnant|insured|name(|s) of"
+            "|address|brand|population|live(|s) (in|here|there)|temperature|how (hot|cold|warm)"
         ),
     },
     "comma": ",|:|-",

@@ -19,7 +19,7 @@ from lookdown.core.queries import (
 from lookdown.core.units import Amount, is_area
 from lookdown.language.categories import COVER, EVERYDAY
 from lookdown.language.grammar.clause import MEASURING, Clause, bounded
-from lookdown.language.grammar.lexer import Bound
+from lookdown.language.grammar.joining import Bound
 from lookdown.language.grammar.phrases import Phrase
 from lookdown.language.grammar.things import as_bound, filter_of
 from lookdown.language.writing import things_in_words
@@ -177,6 +177,10 @@ def comparison(clause: Clause) -> Query | None:
         )
         return Compare(Breakdown(things, "colour", "number"), "==", Amount(1))
     way = "([relation comparative])" if phrase.has("[count cover dimension share]") else "(relation)"
+    if parts := phrase.parts(
+        "[be has] in? (part) has? (relation .*?) (than .*)"
+    ):  # 'has the left half more ...'
+        phrase = parts[1] + parts[0] + parts[2]
     if parts := phrase.parts(f"{_OPENING} (not)? be? {way} (.* [noun colour] .*?) than (.+)") or (
         phrase.parts(f"{_OPENING} (not)? (relation) count (.* noun .*?) and (.+)")
     ):

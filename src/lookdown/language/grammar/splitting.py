@@ -68,6 +68,8 @@ def _clauses(sentence: Phrase) -> Iterator[Phrase]:
 
 
 def _starts_anew(before: Phrase, rest: Phrase, by_and: bool) -> bool:
+    if rest.has("^ [dimension hue] $") and before.has("noun .* [dimension hue] $"):  # 'bus colour and length'
+        return True
     if not before.has(_MAY_ASK) or (
         before.has("[difference ratio between]") and not before.has("between .* and")
     ):

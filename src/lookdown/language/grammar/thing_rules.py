@@ -87,14 +87,14 @@ def untellable(clause: Clause) -> Query | None:
 
 def breakdown(clause: Clause) -> Query | None:
     phrase = clause.phrase
-    if clause.is_closed or not phrase.has("[hue kind commonest] | each [be there]* $"):
+    if clause.is_closed or not phrase.has("[hue kind commonest] | each [be there]* $ | ^ each noun .* and"):
         return None
-    refers_back = clause.context.earlier and phrase.has("[pronoun extreme] | ^ what be? hue $")
+    refers_back = clause.context.earlier and phrase.has("[pronoun extreme] | ^ (?:what be?)? hue $")
     if not (phrase.has("[noun box each]") or refers_back):
         return None
     by = "colour" if phrase.has("hue") else "class"
     show = phrase.value("commonest") or (
-        "number" if phrase.has("count [hue kind]") else "counts" if phrase.has("count") else "all"
+        "number" if phrase.has("count [hue kind]") else "counts" if phrase.has("count | ^ each") else "all"
     )
     said = phrase.joined(
         "[has to noun]+ $", lambda run: ("be", None) if phrase.has("box [has to noun]+ $") else None

@@ -31,7 +31,7 @@ from lookdown.core.filters import (
 from lookdown.core.queries import Query
 from lookdown.core.units import SIZES, Amount, is_area
 from lookdown.language.categories import COVER, EVERYDAY
-from lookdown.language.grammar.lexer import Bound
+from lookdown.language.grammar.joining import Bound
 from lookdown.language.grammar.phrases import Phrase, Token
 from lookdown.language.nouns import canonical
 
