@@ -1,9 +1,9 @@
 """How well questions are understood, with a perfect detector on made-up scenes.
 
-    python benchmarks/made_up_scenes.py benchmarks/made_up/everyday-unseen.jsonl [--show]
+    python benchmarks/made_up_scenes.py benchmarks/made_up/unseen.jsonl [--show]
 
-The scenes and the questions are model-written, by a model that had not seen the grammar. The files
-named unseen were not used to improve it.
+The scenes and the questions are model-written, by a model that had not seen the grammar. The file
+named unseen was not used to improve it.
 """
 
 import argparse

@@ -16,6 +16,7 @@ from lookdown.core.filters import (
     Side,
     Size,
     The,
+    Trait,
     Within,
     all_of,
 )
@@ -189,6 +190,7 @@ def test_every_wording_of_build_is_read(kind, wording, name):
         ("Right, is there a bus?", Exists(BUS)),
         ("Was it taken before May 2024?", Compare(Fact("date"), "<", Amount(202405, "year-month"))),
         ("total roof area sqm", Measure("area", Class("building"), "m2", "total")),
+        ("more small cars than buses?", Compare(Count(And((CAR, Trait("small")))), ">", Count(BUS))),
         ("Are both buses red?", Every(BUS, RED)),
         ("Is this not a harbour?", Not(Judge("Is this a harbour?", of_scene=True))),
         ("How many more cars than buses?", Arithmetic("minus", Count(CAR), Count(BUS))),

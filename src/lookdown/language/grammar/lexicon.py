@@ -220,12 +220,12 @@ _WORDS: dict[str, str | dict[Any, str]] = {
         "|make up|account for|stretch(|es)|extend(|s)"
     ),
     "comparative": {
-        ("length", ">"): "longer|more long",
-        ("length", "<"): "shorter|more short",
-        ("width", ">"): "wider|broader|more wide",
-        ("width", "<"): "narrower|more narrow",
-        ("size", ">"): "larger|bigger|more (big|large)",
-        ("size", "<"): "smaller|more small",
+        ("length", ">"): "longer|more long than",
+        ("length", "<"): "shorter|more short than",
+        ("width", ">"): "wider|broader|more wide than",
+        ("width", "<"): "narrower|more narrow than",
+        ("size", ">"): "larger|bigger|more (big|large) than",
+        ("size", "<"): "smaller|more small than",
         ("height", ">"): "taller|higher|deeper",
         ("height", "<"): "lower than",
         ("distance", ">"): "farther|further",
