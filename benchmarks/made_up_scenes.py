@@ -131,7 +131,7 @@ def main():
                         row["truth"],
                         answer.answer,
                         answer.reading,
-                        answer.note or "SURE",
+                        answer.note if answer.unsure else "SURE",
                         sep=" | ",
                     )
     print(f"Of {len(rows)}:", ", ".join(f"{count} {name}" for name, count in totals.items()))

@@ -191,6 +191,7 @@ def test_every_wording_of_build_is_read(kind, wording, name):
         ("Was it taken before May 2024?", Compare(Fact("date"), "<", Amount(202405, "year-month"))),
         ("total roof area sqm", Measure("area", Class("building"), "m2", "total")),
         ("more small cars than buses?", Compare(Count(And((CAR, Trait("small")))), ">", Count(BUS))),
+        ("How big an area does this photo take in?", Fact("area")),
         ("Are both buses red?", Every(BUS, RED)),
         ("Is this not a harbour?", Not(Judge("Is this a harbour?", of_scene=True))),
         ("How many more cars than buses?", Arithmetic("minus", Count(CAR), Count(BUS))),

@@ -93,6 +93,8 @@ class Filtering:
                 return self._all(parts, wanted)
             case Or(parts):
                 return reduce(Match.__or__, (self.test(part, wanted) for part in parts))
+            case Not(Near(The() as thing) as near):  # 'far from the bus' leaves out the bus
+                return ~self.test(near, wanted) & ~self._exactly(self.select(thing).likely)
             case Not(part):
                 return ~self.test(part, wanted)
             case The(thing):

@@ -135,11 +135,16 @@ def _name(phrase: Phrase, nothing_else: bool) -> str | None:
 
 
 def _extent(phrase: Phrase, dimension: str, units: list[str]) -> str | None:
-    if any(map(is_area, units)) or dimension == "area" or (phrase.has("cover") and not (dimension or units)):
-        return "area"
-    if not (dimension or (units and phrase.has("[count cover]"))):
-        return None
     said = next((side for side, pattern in _SIDES.items() if pattern.search(phrase.text)), "size")
+    is_cover = phrase.has("cover") and not (dimension or units)
+    if (
+        any(map(is_area, units))
+        or "area" in (dimension, *phrase.values("dimension"))
+        or (is_cover and said == "size")
+    ):
+        return "area"
+    if not (dimension or is_cover or (units and phrase.has("[count cover]"))):
+        return None
     return dimension if dimension in ("width", "height") or (dimension, said) == ("length", "size") else said
 
 

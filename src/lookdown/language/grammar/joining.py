@@ -74,7 +74,7 @@ def _limit(run: Phrase) -> Joined:
 
 def _sized(run: Phrase) -> Joined:
     limits = tuple(limit for bound in run.values("bound") for limit in bound.limits)
-    limits = limits or (("==", run.value("amount")),)
+    limits = limits or ((run.value("or_more", "=="), run.value("amount")),)
     if not limits[-1][1].unit:
         return None
     said = [bound.dimension for bound in run.values("bound") if bound.dimension]
@@ -186,6 +186,7 @@ _JOINS: list[tuple[str, Join]] = [
     ("between [amount moment] and [amount moment] | from? amount [to comma] amount", _range),
     ("[relation comparative side within] [than to]? hedge? [amount moment] (?!times)", _limit),
     ("[hedge only] amount | amount or_more", _limit),
+    ("amount (?:adjective|in dimension) or_more", _sized),
     ("or_more", _as("or")),
     ("comparative (?=noun|pronoun|stop|$)", _of_two),
     ("bound and bound", _sized),

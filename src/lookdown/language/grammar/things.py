@@ -122,6 +122,8 @@ def things_in(phrase: Phrase, context: Context) -> list[Thing]:
         if thing.kind is None:  # 'red and blue cars'
             thing.kind, thing.plural = following.kind, following.plural
     for earlier, thing in pairwise(things):
+        if thing == Thing(joined_by=thing.joined_by) and thing.joined_by == "or":
+            context.doubts.append("Nothing that was understood follows the last 'or'.")
         if thing.kind is None and earlier.kind:  # 'red cars and blue ones'
             thing.kind, thing.plural = earlier.kind, earlier.plural
         if earlier.before and not (thing.before or thing.article or thing.bound or thing.denied):
