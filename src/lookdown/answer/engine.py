@@ -15,8 +15,9 @@ from lookdown.answer.asks import (
     not_a_path,
 )
 from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource
+from lookdown.answer.measuring.corrections import Corrected, Person
 from lookdown.answer.measuring.filtering import real
-from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, tally, weakened
+from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, names_in, tally, weakened
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.planning import Planner
 from lookdown.answer.verdicts import UNKNOWN, Verdict
@@ -27,6 +28,7 @@ from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, open_picture
 from lookdown.language.categories import EVERYDAY, Categories
 from lookdown.language.labels import Labels
+from lookdown.language.reading import read
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 from lookdown.models.protocols import Detector, Model
 from lookdown.perceive.detected_layer import detected_layer
@@ -101,8 +103,12 @@ class Lookdown:
         questions: str | Ask | Iterable[str | Ask],
         region: Region | None = None,
         within: Within = None,
+        corrected: Sequence[Corrected] = (),
     ) -> list[Answer]:
-        """One answer a question, for each polygon of `within`. Those asked together share the work."""
+        """One answer a question, for each polygon of `within`. Those asked together share the work.
+
+        Boxes that a person `corrected` take the place of the detector's.
+        """
         asks, answers = checked_questions(questions), list[Answer]()
         with self._open(image) as picture:
             self._scans = self._scans.for_image(image)
@@ -113,7 +119,7 @@ class Lookdown:
                 made: dict[Ask, Answer] = {}
                 for box, group in by_region.items():
                     part = AskedPart.of(Viewing(picture, box, self.progress, self.run_tiles), zone)
-                    for ask, verdict in self._verdicts(part, group).items():
+                    for ask, verdict in self._verdicts(part, group, corrected).items():
                         made[ask] = part.marked(verdict.as_answer(picture.name, ask.text))
                 answers += [made[ask] for ask in asks]
         return answers
@@ -149,11 +155,21 @@ class Lookdown:
             parts = [AskedPart.of(viewing, zone) for zone in as_zones(within) or [None]]
             return [part.marked(self._findings(part, detector, labels, min_score)) for part in parts]
 
-    def _verdicts(self, part: AskedPart, asks: list[Ask]) -> dict[Ask, Verdict]:
+    def _verdicts(
+        self, part: AskedPart, asks: list[Ask], corrected: Sequence[Corrected]
+    ) -> dict[Ask, Verdict]:
         if part.is_empty:
             return dict.fromkeys(asks, Verdict(UNKNOWN, 0.0, "none"))
-        sources = Sources(part.viewing, self._models, self._by_example, self._categories, self._scans)
-        return Planner(sources, self._facts, self._as_asked).answer(asks)
+        known = tuple(dict.fromkeys(one.label for one in corrected if one.spans(part.viewing)))
+        settled = [
+            ask for ask in asks if known and set() < {*names_in(read(ask.text, known).parts)} <= {*known}
+        ]
+        shared, verdicts = (part.viewing, self._models, self._by_example, self._categories, self._scans), {}
+        for person, group in ((Person(known), settled), (None, [ask for ask in asks if ask not in settled])):
+            verdicts |= Planner(Sources(*shared, corrected, person), self._facts, self._as_asked).answer(
+                group
+            )
+        return verdicts
 
     def _findings(
         self, part: AskedPart, detector: Detector, labels: frozenset[str], min_score: float | None

@@ -21,7 +21,7 @@ from lookdown.imagery import Picture, PictureSource, list_pictures, open_picture
 from lookdown.models.loading import is_url
 from lookdown.perceive.tile_runner import TileWork, run_here
 from lookdown.store.file_versions import model_stamp, picture_stamp
-from lookdown.store.resume import ResumeLog, digest
+from lookdown.store.resume import SavedResults, digest
 
 FEWEST_TILES_SAVED = 16
 
@@ -51,7 +51,7 @@ class Job(ExitStack):
             raise LookdownError("workers read an image from its file: save it, and give its path")
         self._setup = Setup(options, [tuple(box) for box in like], like_in or (path if like else None))
         self._cluster = None if ray is None else self.enter_context(Cluster(ray))
-        self._journals: dict[str, ResumeLog] = {}
+        self._journals: dict[str, SavedResults] = {}
         # Taken before they are read, in case they change meanwhile.
         self._stamps = {role: model_stamp(n) for role, n in self._setup.names.items() if Path(n).is_dir()}
         if isinstance(examples := self._setup.like_in, str | os.PathLike):
@@ -108,7 +108,7 @@ class Job(ExitStack):
     @contextmanager
     def _results(
         self,
-        journal: ResumeLog,
+        journal: SavedResults,
         keys: dict[Any, str],
         kind: Any,
         work_here: Callable[[Any], Any],
@@ -116,7 +116,7 @@ class Job(ExitStack):
     ) -> Iterator[Callable[[Any], Any]]:
         """Gives the function from an item of `keys` to its result, which is saved as soon as it is there."""
         models = self._models_stamp()
-        saved = {item: journal.take(models + key, kind) for item, key in keys.items()}
+        saved = {item: journal.get(models + key, kind) for item, key in keys.items()}
         ready = {item: result for item, result in saved.items() if result is not None}
         waiting = [item for item in keys if item not in ready]
 
@@ -137,11 +137,11 @@ class Job(ExitStack):
 
             yield result_of
 
-    def _journal(self, part: str) -> ResumeLog:
+    def _journal(self, part: str) -> SavedResults:
         """Named for the command. What may change under the same command goes into its keys."""
         if part not in self._journals:
             command = (Path(str(self._path)).absolute(), str(self._path), self._request, self._setup, part)
-            self._journals[part] = ResumeLog(digest(command) if self._setup.is_by_name else None)
+            self._journals[part] = SavedResults(digest(command) if self._setup.is_by_name else None)
         return self._journals[part]
 
     def _models_stamp(self) -> str:

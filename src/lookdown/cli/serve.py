@@ -33,6 +33,9 @@ def serve(
     folder: Annotated[
         Path | None, typer.Argument(metavar="[FOLDER]", help="Images to offer, besides uploads.")
     ] = None,
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keeps the page's work. Default: in your data folder.")
+    ] = None,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     token: Token = None,
@@ -48,6 +51,7 @@ def serve(
 
     verbs.serve(
         folder,
+        project=project,
         host=host,
         port=port,
         token=token,

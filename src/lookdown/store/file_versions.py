@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from lookdown.core.errors import PictureError
+from lookdown.core.errors import LookdownError, PictureError
 from lookdown.imagery.sidecars import sidecars
-from lookdown.store.resume import digest
+from lookdown.store.resume import SavedResults, digest
 
 _MODEL_FILES = {".json", ".safetensors", ".jinja", ".txt", ".model", ".bin", ".pt"}
 
@@ -28,6 +28,21 @@ def picture_files(path: Path) -> list[str]:
 def picture_digest(path: Path) -> str | None:
     """None if it is not there."""
     return _digest(picture_files(path))[:16] if path.is_file() else None
+
+
+def file_digest(path: Path) -> str | None:
+    """Its SHA-256, which is remembered until the file changes. None if it cannot be read."""
+    try:
+        stat, known = path.stat(), SavedResults("digests")
+        stamp = digest(path.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        if (found := known.get(stamp, str)) is None:
+            with path.open("rb") as file:
+                found = hashlib.file_digest(file, "sha256").hexdigest()
+            with suppress(LookdownError):
+                known.save(stamp, found)
+    except OSError:
+        return None
+    return found
 
 
 def _picture_files(path: Path, seen: set[Path]) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,8 @@ class Marked(NamedTuple):
     label: str
     region: Box
     boxes: Sequence[Box]
+    drawn: Collection[Box] = ()
+    """Those of them that a person drew."""
 
 
 def write_annotations(path: Path, marked: Sequence[Marked]) -> None:
@@ -40,6 +42,7 @@ def write_annotations(path: Path, marked: Sequence[Marked]) -> None:
             shown = group[0].image
             with open_picture(shown.file.path) as picture:
                 name, (width, height), stored = _file_name(shown), picture.size, picture.stored_box
+                drawn = {stored(box) for one in group for box in one.drawn}
                 group = [
                     one._replace(region=stored(one.region), boxes=list(map(stored, one.boxes)))
                     for one in group
@@ -54,7 +57,7 @@ def write_annotations(path: Path, marked: Sequence[Marked]) -> None:
                 for box, crowd in [*((box, 0) for box in _latest(own)), *((box, 1) for box in unknown)]:
                     shape = {"bbox": [box.x1, box.y1, box.width, box.height], "area": box.area}
                     ids = {"id": len(annotations) + 1, "image_id": number, "category_id": category}
-                    annotations.append(ids | shape | {"iscrowd": crowd})
+                    annotations.append(ids | shape | {"iscrowd": crowd, "drawn_by_hand": box in drawn})
         coco = {
             "info": {"description": "Boxes proposed by a model and corrected in Lookdown"},
             "images": images,

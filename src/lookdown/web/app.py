@@ -11,11 +11,15 @@ from fastapi import FastAPI
 
 from lookdown.answer.engine import Lookdown
 from lookdown.language.nouns import plural
+from lookdown.store.project import Project
 from lookdown.web.api import image_routes, question_routes
 from lookdown.web.chat import chat_routes
 from lookdown.web.downloads import download_routes
 from lookdown.web.library import Library
 from lookdown.web.limits import Limits
+from lookdown.web.project.jobs import Jobs, models_digest
+from lookdown.web.project.routes import project_routes
+from lookdown.web.project.shelf import Shelf
 from lookdown.web.site import new_site
 from lookdown.web.tiles import Tiles, tile_routes
 from lookdown.web.worker import Worker
@@ -27,16 +31,17 @@ _OPEN_QUESTIONS = ("Is there any flooding?", "Is this a rural or an urban area?"
 def create_app(
     engine: Lookdown,
     scratch: Path,
+    project: Project,
     *,
     folder: Path | None = None,
     bands: Sequence[int] | None = None,
     token: str | None = None,
     limits: Limits | None = None,
 ) -> FastAPI:
-    """It loads the engine's models now. Uploads are kept in the folder `scratch`."""
+    """It loads the engine's models now. The API's uploads are kept in the folder `scratch`."""
     limits = limits or Limits()
     team = {"model": engine.model, "partner": engine.partner, "detector": engine.detector}
-    about = {
+    about: dict[str, Any] = {
         "models": {role: member.name for role, member in team.items() if member},
         "folder": folder and folder.resolve().name,
         "suggestions": _suggestions(engine),
@@ -44,19 +49,24 @@ def create_app(
     }
     library, tiles = Library(scratch, folder, limits), Tiles(scratch, bands)
     worker = Worker(engine, bands, limits.queue)
+    shelf = Shelf(project, library, limits)
+    jobs = Jobs(project, shelf, worker, models_digest(about["models"], bands))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         worker.start()
+        jobs.resume()
         yield
+        await jobs.pause()
         await asyncio.to_thread(worker.stop)
 
-    app = new_site("index.html", token, limits, lifespan=lifespan)
+    app = new_site("index.html", token, limits, project.key, lifespan=lifespan)
     app.include_router(question_routes(library, worker))
     app.include_router(chat_routes(library, worker, has_partner=engine.partner is not None))
     app.include_router(image_routes(library, tiles.pictures))
     app.include_router(tile_routes(tiles, library.find))
     app.include_router(download_routes(library, scratch, bands))
+    app.include_router(project_routes(project, shelf, jobs, tiles, scratch, bands))
 
     @app.get("/health", tags=["server"])
     async def health() -> dict[str, Any]:

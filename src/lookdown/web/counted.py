@@ -1,20 +1,26 @@
 from lookdown.answer.measuring.filtering import CENTRE, part_towards
+from lookdown.answer.verdicts import UNKNOWN
 from lookdown.core.answers import Answer
 from lookdown.core.boxes import Box
 from lookdown.core.filters import PICTURE_SIDES, Within, all_of, conjuncts
-from lookdown.core.queries import Count, Locate
+from lookdown.core.queries import Count
 from lookdown.language.reading import read
 from lookdown.language.writing import things_in_words
 from lookdown.web.schemas import Counted
 
 
 def what_was_counted(answer: Answer, region: Box) -> Counted | None:
-    """None unless the answer stands for one box an object, so that its boxes can be corrected.
+    """None unless the answer is a count with one box an object, so that its boxes can be corrected.
 
     The label keeps the question's conditions: a detector must not learn that only red cars are cars.
     """
     (query, _), *others = read(answer.reading or answer.question).parts
-    if answer.error or others or not isinstance(query, Count | Locate):
+    if (
+        answer.error
+        or others
+        or not isinstance(query, Count)
+        or answer.answer not in (str(len(answer.boxes)), UNKNOWN)
+    ):
         return None
     parts = {Within(side): part_towards(*steps) for side, steps in PICTURE_SIDES.items()} | {
         Within("centre"): CENTRE

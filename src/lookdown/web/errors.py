@@ -1,13 +1,14 @@
 """Every failure as one message, in the shape that OpenAI's clients read."""
 
 import errno
+import html
 import logging
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse, JSONResponse
 
 from lookdown.core.errors import LookdownError
 from lookdown.web.limits import Refusal
@@ -15,6 +16,9 @@ from lookdown.web.limits import Refusal
 CAUGHT_BY_FASTAPI = (RequestValidationError, HTTPException)
 """The guard answers for all others."""
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}}
+_PAGE = """<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">
+<title>Lookdown</title><body style="max-width: 30em; margin: 20vh auto; padding: 1em; font: 17px system-ui">
+<h1>This page cannot be opened</h1><p>{}.</p>"""
 
 
 def described(error: BaseException) -> dict[str, Any]:
@@ -27,6 +31,14 @@ def error_response(error: BaseException) -> JSONResponse:
     body = described(error)
     status = body["error"]["code"]
     return JSONResponse(body, status, _HEADERS.get(status))
+
+
+def error_page(error: BaseException) -> HTMLResponse:
+    """For a person who followed a link."""
+    status, message = _status_and_message(error)
+    if status == 401:
+        message = "open the whole link that Lookdown printed when it started, with the token at its end"
+    return HTMLResponse(_PAGE.format(html.escape(message[:1].upper() + message[1:])), status)
 
 
 async def handle(request: Request, error: Exception) -> JSONResponse:

@@ -10,10 +10,12 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lookdown.web.errors import error_response
+from lookdown.web.errors import error_page, error_response
 from lookdown.web.limits import Limits, Refusal, too_large
 
 UPLOADS = "/v1/images"
+PROJECT = "/project"
+_YEAR = 365 * 86400
 _POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline';"
     " base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
@@ -41,6 +43,8 @@ class Guard:
     app: ASGIApp
     token: str | None
     limits: Limits
+    key: str | None = None
+    """Without a token, it still keeps the page and its project to those who have the link."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -64,33 +68,33 @@ class Guard:
         except Exception as error:
             if started:
                 raise
-            await error_response(error)(scope, receive, send_with_headers)
+            is_opened = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+            await (error_page if is_opened else error_response)(error)(scope, receive, send_with_headers)
 
     def _admit(self, request: Request) -> Response | None:
         """A link with the token leaves it in a cookie, and out of the address bar."""
+        path, secret = request.scope["path"], self.token or self.key
         if self.token is None:
             _check_host(request)
+        if secret is None or not (self.token or path == "/" or path.startswith(PROJECT)):
             return None
         # Browsers share cookies between the ports of a host.
         cookie = f"lookdown-{(request.scope.get('server') or ('', ''))[1]}"
-        if request.scope["path"] == "/" and self._is_token(request.query_params.get("token")):
+        if path == "/" and _is_same(request.query_params.get("token"), secret):
             response = RedirectResponse("/", 303)
-            response.set_cookie(cookie, self.token, httponly=True, samesite="lax")
+            response.set_cookie(cookie, secret, None if self.token else _YEAR, httponly=True, samesite="lax")
             return response
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if (scheme.lower() == "bearer" and self._is_token(bearer)) or self._is_token(
-            request.cookies.get(cookie)
+        if (scheme.lower() == "bearer" and _is_same(bearer, secret)) or _is_same(
+            request.cookies.get(cookie), secret
         ):
             return None
         raise Refusal(
             401, "this server needs its token: open the link that it printed, or send it as the API key"
         )
 
-    def _is_token(self, given: str | None) -> bool:
-        return bool(given and self.token and secrets.compare_digest(given.encode(), self.token.encode()))
-
     def _limited(self, request: Request, receive: Receive) -> Receive:
-        is_upload = request.scope["path"] == UPLOADS
+        is_upload = request.scope["path"] in (UPLOADS, PROJECT + UPLOADS)
         limit = self.limits.upload_bytes if is_upload else self.limits.request_bytes
         refusal, received, values = too_large("the file" if is_upload else "the request", limit), 0, 0
         if int(request.headers.get("content-length", 0)) > limit:
@@ -109,6 +113,10 @@ class Guard:
             return message
 
         return counted
+
+
+def _is_same(given: str | None, secret: str) -> bool:
+    return bool(given and secrets.compare_digest(given.encode(), secret.encode()))
 
 
 def _check_host(request: Request) -> None:

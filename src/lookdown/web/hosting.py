@@ -46,10 +46,13 @@ class Listener:
             raise LookdownError(f"cannot listen on {host} port {port}: {cause}") from None
         # Accepted connections inherit this. Without it each reply waits 40 ms for an acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        urls = [f"http://{name}:{self._socket.getsockname()[1]}" for name in _names_of(host)]
-        self.url = urls[0]
-        self.links = " or ".join(f"{url}/?token={self.token}" if self.token else url for url in urls)
+        self._urls = [f"http://{name}:{self._socket.getsockname()[1]}" for name in _names_of(host)]
+        self.url = self._urls[0]
+        self.links = self.links_with(self.token)
         self._server: uvicorn.Server | None = None
+
+    def links_with(self, secret: str | None) -> str:
+        return " or ".join(f"{url}/?token={secret}" if secret else url for url in self._urls)
 
     def run(self, app: FastAPI) -> None:
         """Until Ctrl+C or `stop`."""

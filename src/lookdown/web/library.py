@@ -57,8 +57,12 @@ class Library:
                 return shown
         return self._from_folder(image)
 
+    def is_unchanged(self, listed: Shown) -> bool:
+        path = listed.file.path
+        return self._is_in_folder(path) and File.on_disk(path, listed.name).version == listed.file.version
+
     async def upload(self, name: str, chunks: AsyncIterable[bytes]) -> tuple[str, Shown]:
-        name, digest = _printable(re.split(r"[/\\]", name)[-1]) or "image", hashlib.sha256()
+        name, digest = printable(re.split(r"[/\\]", name)[-1]) or "image", hashlib.sha256()
         with self._lock:
             self._uploads.expire()
         if len(self._uploads) >= _MOST_UPLOADS:
@@ -143,8 +147,8 @@ class Library:
 
 
 def _in_folder(folder: Path, name: str) -> Shown:
-    return Shown(_printable(name), File.on_disk(folder / name, _printable(name)))
+    return Shown(printable(name), File.on_disk(folder / name, printable(name)))
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     return "".join(character if character.isprintable() else "\ufffd" for character in name)

@@ -127,6 +127,25 @@ class Results(Body):
     results: list[Result] = Field(min_length=1, fail_fast=True)
 
 
+class Question(Body):
+    """From the page, about `image` or about all. Any examples lie in `image`."""
+
+    question: Text
+    image: str
+    all: bool = False
+    region: Corners | None = None
+    like: list[Corners] = Field([], max_length=50)
+
+
+class Correction(Body):
+    add: Corners | None = None
+    box: int | None = Field(None, ge=0, description="The number of the one to remove, or to bring back")
+    removed: bool = True
+    label: Label | None = None
+    checked: bool | None = None
+    seen: int | None = Field(None, description="The revision whose boxes were checked")
+
+
 class ImageInfo(BaseModel):
     id: str
     name: str

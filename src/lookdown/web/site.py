@@ -16,7 +16,7 @@ from lookdown.web.limits import Limits
 _STATIC = Path(__file__).with_name("static")
 
 
-def new_site(page: str, token: str | None, limits: Limits, **options: Any) -> FastAPI:
+def new_site(page: str, token: str | None, limits: Limits, key: str | None = None, **options: Any) -> FastAPI:
     app = FastAPIOffline(
         title="Lookdown",
         version=version("lookdown"),
@@ -24,7 +24,7 @@ def new_site(page: str, token: str | None, limits: Limits, **options: Any) -> Fa
         swagger_ui_parameters={"validatorUrl": None},  # or it would call swagger.io
         **options,
     )
-    app.add_middleware(Guard, token=token, limits=limits)
+    app.add_middleware(Guard, token=token, limits=limits, key=key)
     for kind in errors.CAUGHT_BY_FASTAPI:
         app.add_exception_handler(kind, errors.handle)
     app.mount("/static", StaticFiles(directory=_STATIC))

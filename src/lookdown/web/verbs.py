@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,13 @@ from lookdown.answer.engine import Lookdown
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import Location, as_paths
 from lookdown.core.locking import only_writer
+from lookdown.store.project import Project
+from lookdown.store.project_choice import project_for
 from lookdown.web.app import create_app
 from lookdown.web.hosting import LOOPBACK, Listener
+from lookdown.web.library import Library
+from lookdown.web.limits import Limits
+from lookdown.web.project.shelf import by_content
 
 Say = Callable[[str], None]
 
@@ -24,6 +29,7 @@ def _to_stderr(message: str) -> None:
 def serve(
     folder: Location | None = None,
     *,
+    project: Location | None = None,
     host: str = LOOPBACK,
     port: int = 8000,
     token: str | None = None,
@@ -31,17 +37,22 @@ def serve(
     say: Say = _to_stderr,
     **options: Any,
 ) -> None:
-    """The page and the API. `options` are those of `Lookdown`."""
+    """The page and the API. `project` is the folder that keeps the page's work. `options` are those of `Lookdown`."""
     pictures = None if folder is None else Path(folder)
     if pictures and not pictures.is_dir():
         raise LookdownError(f"{pictures}: not a folder")
-    with Listener(host, port, token) as listener, _scratch() as scratch:
+    with (
+        Listener(host, port, token) as listener,
+        _scratch() as scratch,
+        closing(_project(project, pictures, scratch, say)) as kept,
+    ):
         say("Loading the models")
         engine = Lookdown(bands=bands, **options)
-        app = create_app(engine, scratch, folder=pictures, bands=bands, token=listener.token)
+        app = create_app(engine, scratch, kept, folder=pictures, bands=bands, token=listener.token)
         if engine.detector:
             _fetch_example_encoder(say)
-        say(f"Lookdown is at {listener.links} (Ctrl+C stops it)")
+        say(f"The project is kept in {kept.folder}")
+        say(f"Lookdown is at {listener.links_with(listener.token or kept.key)} (Ctrl+C stops it)")
         listener.run(app)
 
 
@@ -85,6 +96,18 @@ def review(
         elif write:
             raise LookdownError(f"{work.journals[0].path.parent}: nothing has been reviewed yet")
         return work.summary()
+
+
+def _project(given: Location | None, folder: Path | None, scratch: Path, say: Say) -> Project:
+    if folder:
+        say("Reading the folder")
+    if given is not None:
+        return Project(Path(given))
+    try:
+        return project_for(folder, by_content(Library(scratch, folder, Limits())).keys())
+    except LookdownError as error:  # as in a container with a read-only home, where the API is still of use
+        say(f"{error}. Work on the page will be LOST when the server stops; name a folder with --project")
+        return Project(scratch / "project")
 
 
 def _fetch_example_encoder(say: Say) -> None:

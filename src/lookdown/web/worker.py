@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from lookdown.answer.engine import Lookdown
+from lookdown.answer.measuring.corrections import Corrected
 from lookdown.core.answers import Ask, Findings
 from lookdown.core.boxes import Box
 from lookdown.web.limits import Refusal
@@ -40,6 +41,7 @@ class Ticket:
     min_score: float | None = None
     examples: tuple[Box, ...] = ()
     examples_in: Shown | None = None
+    corrected: Sequence[Corrected] = ()
     streams_text: bool = False
     searched: Box = field(init=False)
     """`region` within the image, once that is open."""
@@ -70,7 +72,7 @@ class Ticket:
 
     def goes_with(self, other: "Ticket") -> bool:
         mine, theirs = (
-            (ticket.image.file.path, ticket.image.file.version, ticket.examples_key)
+            (ticket.image.file.path, ticket.image.file.version, ticket.examples_key, ticket.corrected)
             for ticket in (self, other)
         )
         return mine == theirs and all(ticket.asks and not ticket.alone for ticket in (self, other))
@@ -99,10 +101,14 @@ class Worker:
     def load(self) -> int:
         return sum(not ticket.cancelled for ticket in (*self._running, *self._waiting))
 
+    @property
+    def has_room(self) -> bool:
+        return sum(not ticket.cancelled for ticket in self._waiting) < self._depth
+
     def submit(self, ticket: Ticket) -> None:
         with self._changed:
             self._waiting = [other for other in self._waiting if not other.cancelled]
-            if len(self._waiting) >= self._depth:
+            if not self.has_room:
                 raise Refusal(
                     429, f"{self._depth} requests are waiting already, which is the limit; try again"
                 )
@@ -155,9 +161,8 @@ class Worker:
                 ticket.searched = picture.clip(ticket.region)
             if not first.asks:
                 return [[engine.detect(picture, first.classes, first.min_score, first.region)]]
-            answers = iter(
-                engine.ask(picture, [self._watched(ask, ticket) for ticket in tickets for ask in ticket.asks])
-            )
+            asks = [self._watched(ask, ticket) for ticket in tickets for ask in ticket.asks]
+            answers = iter(engine.ask(picture, asks, corrected=first.corrected))
         return [list(islice(answers, len(ticket.asks))) for ticket in tickets]
 
     def _engine_for(self, ticket: Ticket) -> Lookdown:

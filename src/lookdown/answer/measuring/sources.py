@@ -1,14 +1,16 @@
 """What the questions about one region can draw on. All of it is worked out on first use, and shared."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from lookdown.answer.loaded_models import LoadedModels
+from lookdown.answer.measuring.corrections import Corrected, Person, with_corrections
 from lookdown.answer.measuring.filtering import Filtering
 from lookdown.answer.verdicts import Verdict
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Detection
+from lookdown.core.layers import PERSON, Layer
 from lookdown.imagery.scene import Frame, Scene
 from lookdown.language.categories import Categories
 from lookdown.language.labels import Labels
@@ -30,6 +32,8 @@ class Sources:
     by_example: Detector | None
     categories: Categories
     scans: Scans
+    corrected: Sequence[Corrected] = ()
+    person: Person | None = None
     answered: dict[Ask, Verdict] = field(default_factory=dict)
     wanted: dict[Ask, None] = field(default_factory=dict)
 
@@ -39,7 +43,7 @@ class Sources:
 
     @cached_property
     def detector(self) -> Detector | None:
-        return self.by_example or self.models.detector_for_questions
+        return self.person or self.by_example or self.models.detector_for_questions
 
     @cached_property
     def labels(self) -> Labels:
@@ -60,9 +64,12 @@ class Sources:
         """Over a layer of the things with these names."""
         assert self.detector
         labels = frozenset().union(*(self.labels.meaning(name).labels for name in names))
-        layer = detected_layer(
-            self.scans.get(self.viewing, self.detector, labels), self.viewing, self.detector, labels
-        )
+        if self.person:
+            layer = Layer.of([[]], bool, PERSON)
+        else:
+            scan = self.scans.get(self.viewing, self.detector, labels)
+            layer = detected_layer(scan, self.viewing, self.detector, labels)
+        layer = with_corrections(layer, self.corrected, self.viewing, self.labels, labels)
         return Filtering(layer, self.scene, self.labels, self._colours if self.models.has_general else None)
 
     def _colours(self, things: list[Detection]) -> list[dict[str, float]]:

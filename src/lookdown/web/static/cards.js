@@ -1,23 +1,22 @@
 // One answer, as it is shown beside the map.
 import { button, element, percent, some } from "./dom.js";
-import { changes, current } from "./notebook.js";
 
 export const spoken = (answer) => (answer.error ? "No answer" : `${answer.lower_bound ? "at least " : ""}${answer.answer}`);
 
 export function badges(entry) {
   const badge = (text, kind) => element("span", { className: `badge ${kind}` }, text);
-  const { unsure, error } = current(entry);
+  const { unsure, error } = entry.answer;
   return [
     unsure && !error && badge("unsure", "unsure"),
-    entry.checked ? badge("checked", "checked") : changes(entry) && badge("corrected", "checked"),
+    entry.count?.checked ? badge("checked", "checked") : entry.count?.changes && badge("corrected", "checked"),
   ];
 }
 
 /** `on` has select, forget, check and rename. */
 export function card(entry, selected, on) {
-  const answer = current(entry);
+  const { answer } = entry;
   const text = spoken(answer);
-  const scope = [entry.region && "in the region", entry.examples && `like ${some(entry.examples, "example")}`];
+  const scope = [answer.region && "in the region", entry.examples && `like ${some(entry.examples, "example")}`];
   const facts = [answer.confidence !== null && !answer.error && `${percent(answer.confidence)} confidence`, ...scope, answer.model];
   const opinion = ({ model, answer, confidence }) =>
     element("li", {}, element("b", {}, answer), confidence !== null && ` (${percent(confidence)})`, ` from ${model}`);
@@ -27,7 +26,7 @@ export function card(entry, selected, on) {
     element(
       "header",
       {},
-      button(answer.question, on.select, { id: `question-${entry.key}`, className: "plain question", ariaPressed: selected }),
+      button(answer.question, on.select, { id: `question-${entry.id}`, className: "plain question", ariaPressed: selected }),
       button("×", on.forget, { className: "plain", ariaLabel: "Remove this answer" }),
     ),
     element("p", { className: text.length > 24 ? "answer long" : "answer" }, element("strong", {}, text), badges(entry)),
@@ -35,21 +34,21 @@ export function card(entry, selected, on) {
     element("p", { className: "muted" }, facts.filter(Boolean).join(" · ")),
     answer.opinions && element("ul", { className: "opinions", ariaLabel: "Both opinions" }, answer.opinions.map(opinion)),
     (answer.error || answer.note) && element("p", { className: "why" }, answer.error || answer.note),
-    selected && entry.counted && corrections(entry, on),
+    selected && entry.count && corrections(entry, on),
   );
   if (!selected) article.onclick = (event) => event.target.closest("button") || on.select();
   return article;
 }
 
 function corrections(entry, on) {
-  const checked = element("input", { type: "checkbox", id: "checked", checked: entry.checked });
+  const checked = element("input", { type: "checkbox", id: "checked", checked: entry.count.checked });
   checked.onchange = () => on.check(checked.checked);
-  const label = element("input", { id: "label", value: entry.counted.label, maxLength: 200 });
-  label.onchange = () => (label.value = on.rename(label.value.trim()));
+  const label = element("input", { id: "label", value: entry.count.label, maxLength: 200 });
+  label.onchange = () => on.rename(label.value.trim());
   return element(
     "div",
     { className: "corrections" },
     element("label", {}, checked, "I checked every box"),
-    element("label", { title: "The name of these boxes in the annotations" }, "Class", label),
+    element("label", { title: "The name of these boxes in the downloads" }, "Class", label),
   );
 }

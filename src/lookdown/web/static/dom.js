@@ -18,11 +18,18 @@ export function refill(parent, ...children) {
   if (focused) $(focused)?.focus({ preventScroll: true });
 }
 
-export function complain(message) {
-  const notice = element("div", { className: "notice" }, element("span", {}, message));
+const NOTICE_SECONDS = 15;
+export const clearNotices = () => $("notices").replaceChildren();
+
+/** A notice takes the place of the one before, and goes by itself. */
+export function tell(message, kind = "") {
+  const notice = element("div", { className: `notice ${kind}` }, element("span", {}, message));
   notice.append(button("×", () => notice.remove(), { ariaLabel: "Dismiss", className: "plain" }));
-  $("notices").append(notice);
+  $("notices").replaceChildren(notice);
+  setTimeout(() => notice.remove(), 1000 * NOTICE_SECONDS);
 }
+
+export const complain = (message) => tell(message, "fault");
 
 /** Whatever fails is told to the user, unless they cancelled it. */
 addEventListener("unhandledrejection", (event) => {

@@ -1,17 +1,41 @@
-// The page of `lookdown serve`: its state, and what each control does to it.
+// The page of `lookdown serve`: what this tab shows, and what each control does.
 import { card, spoken } from "./cards.js";
-import { $, button, complain, refill, shortcuts, some } from "./dom.js";
-import { droppedFiles } from "./dropping.js";
-import * as notebook from "./notebook.js";
-import { ask, call, download } from "./server.js";
-import * as shelf from "./shelf.js";
-import { showTable, showTotal } from "./table.js";
+import { $, button, clearNotices, complain, element, refill, shortcuts, some, tell } from "./dom.js";
+import { droppedFiles, named } from "./dropping.js";
+import { importOldEntries } from "./importing.js";
+import { catchUp, entriesOf, isCorrected, pictureOf, project, request, rowsOf, running, tables } from "./project.js";
+import { call, download } from "./server.js";
+import { showShelf } from "./shelf.js";
+import { showSurvey } from "./survey.js";
+import { showTable } from "./table.js";
 import { COLOURS, Viewer } from "./viewer.js";
-import { busy, cancel, isBusy, report } from "./work.js";
+import { addFiles, showJobs, stop } from "./work.js";
 
+const VIEWS = ["image", "table", "survey"];
+const KINDS = ["html", "geojson", "csv", "jpg", "zip"];
 const viewer = new Viewer($("map"));
-const [about] = await Promise.all([call("/v1/about"), shelf.loadShelf()]);
-const state = { image: null, entry: null, region: null, examples: [], undo: [], tool: "move", inTable: false };
+const [about] = await Promise.all([call("/v1/about"), importOldEntries().then(catchUp)]);
+const address = new URLSearchParams(location.hash.slice(1));
+
+/** The first four are in the address, so a reload comes back to them. `asked` is this tab's latest job. */
+const state = {
+  picture: address.get("picture"),
+  entry: Number(address.get("entry")),
+  table: Number(address.get("table")),
+  view: address.get("view"),
+  region: null,
+  examples: [],
+  undo: [],
+  tool: "move",
+  asked: null,
+};
+/** What the viewer holds. `boxes` are those of one revision of one answer. */
+const shown = { file: null, tool: null, boxes: null, fetching: null, marks: null, cards: null, revision: 0 };
+
+const picture = () => pictureOf(state.picture);
+const entry = () => project.entries.get(state.entry);
+const table = () => project.jobs.get(state.table);
+const isCorrecting = () => state.tool === "correct" || state.tool === "add";
 
 const TOOLS = {
   move: {},
@@ -29,128 +53,96 @@ const TOOLS = {
     colour: COLOURS.example,
     onBox: (box) => change({ examples: [...state.examples, box] }),
   },
-  correct: {
-    hint: "Click a wrong box to remove it. Drag round a missed object to add it.",
-    colour: COLOURS.added,
-    onBox: (box) => correct([...state.entry.boxes, { box, label: state.entry.counted.label, score: 1, added: true }]),
-  },
+  correct: { hint: "Click a wrong box to remove it. For a missed object use Add, or drag with Shift.", colour: COLOURS.added, onBox: addBox, pans: true },
+  add: { hint: "Drag round each missed object.", colour: COLOURS.added, onBox: addBox },
 };
 
-const entriesOf = (image) => notebook.entries.filter((entry) => entry.version === image?.version);
-const asResult = ({ entry, image }) => ({
-  image: image.id,
-  answer: { ...notebook.current(entry), image: image.name },
-  counted: entry.counted,
-});
-
-/** The entries whose image is at hand, each with it. */
-function rowsOf(entries) {
-  const byVersion = new Map(shelf.images.map((image) => [image.version, image]));
-  return entries.map((entry) => ({ entry, image: byVersion.get(entry.version) })).filter(({ image }) => image);
-}
-
-function tableRows() {
-  const rows = rowsOf(notebook.entries.filter((entry) => entry.batch));
-  return rows.filter(({ entry }) => entry.batch.id === rows.at(-1).entry.batch.id);
-}
-
-function change(fields) {
-  const { tool, entry } = state;
+function change(fields = {}) {
+  const before = { ...state };
   Object.assign(state, fields);
-  if (state.entry !== entry) state.undo = [];
-  if (!state.image || (state.tool === "correct" && !state.entry?.counted)) state.tool = "move";
-  if (state.tool !== tool) viewer.use(TOOLS[state.tool].onBox && TOOLS[state.tool]);
+  if (!picture()) state.picture = project.pictures[0]?.id;
+  if (state.picture !== before.picture) Object.assign(state, { region: null, examples: [] });
+  if (!entry() || entry().picture !== state.picture) state.entry = entriesOf(picture()).at(-1)?.id;
+  if (state.entry !== before.entry) state.undo = [];
+  if (!table()?.isTable) state.table = tables().at(-1)?.id;
+  if (!VIEWS.includes(state.view) || (state.view === "table" ? !table() : project.pictures.length < 2)) state.view = "image";
+  if (!picture() || (isCorrecting() && !entry()?.count)) state.tool = "move";
+  const place = ["picture", "entry", "table", "view"].filter((key) => state[key]).map((key) => [key, state[key]]);
+  if (location.hash.slice(1) !== `${new URLSearchParams(place)}`) history.replaceState(null, "", `#${new URLSearchParams(place)}`);
   render();
 }
 
-async function open(image, entry = entriesOf(image).at(-1)) {
+function open(id, entry) {
   $("one").checked = true;
-  change({ image, entry, region: null, examples: [], inTable: false });
-  viewer.show(null, image ? "Opening the image" : "");
-  if (!image) return;
+  change({ picture: id, entry, view: "image" });
+}
+
+async function changeProject(path, body) {
+  clearNotices();
   try {
-    Object.assign(image, await call(`/v1/images/${image.id}`));
-  } catch (error) {
-    return state.image === image && viewer.show(null, error.message);
+    return await request(path, body);
+  } finally {
+    shown.cards = null; // a refused tick or name is taken back
+    change();
   }
-  if (state.image !== image) return;
-  viewer.show(image);
+}
+
+function removePicture(id) {
+  const { name } = pictureOf(id);
+  if (entriesOf(pictureOf(id)).some(isCorrected) && !confirm(`Remove ${name} and your corrections to it?`)) return;
+  changeProject(`/v1/images/${id}`);
+}
+
+async function add(files) {
+  clearNotices();
+  await addFiles(files, about.limits.upload_bytes, open).finally(() => catchUp().then(() => change()));
+}
+
+/** Marked examples count for every question, until they are cleared. */
+async function ask(question) {
+  const all = $("all").checked;
+  const id = await changeProject("/jobs", { question, image: state.picture, all, region: state.region, like: state.examples });
+  change({ asked: id, ...(all && { table: id, view: "table" }) });
+  await follow();
+}
+
+/** Shows what came of this tab's question. */
+function settleAsked() {
+  const job = project.jobs.get(state.asked);
+  if (!job || job.state === "running") return;
+  state.asked = null;
+  if (job.error) complain(job.error);
+  const answered = !job.isTable && project.entries.get(job.entries[0]);
+  if (!answered) return;
+  $("said").textContent = `${spoken(answered.answer)}${answered.answer.unsure ? ", unsure" : ""}`;
+  if ($("question").value === job.question) $("question").value = "";
+  if (answered.picture === state.picture) change({ entry: answered.id, view: "image", tool: "move" });
+}
+
+/** Takes up what jobs and other tabs have done. */
+async function follow() {
+  const fault = await catchUp().catch((error) => error);
+  $("offline").textContent = fault ? (fault.status === 401 ? "Open the link that Lookdown printed, to go on." : fault.message) : "";
+  clearTimeout(follow.timer);
+  follow.timer = setTimeout(follow, running().length && !fault ? 200 : 1000);
+  settleAsked();
+  if (project.revision === shown.revision) showJobs();
+  else change();
+}
+
+async function correct(fields, inverse) {
+  const { entry, undo } = state;
+  const added = await changeProject(`/entries/${entry}`, fields);
+  if (inverse) undo.push(inverse(added));
   render();
 }
 
-function addFiles(files) {
-  return busy(async (signal) => {
-    let first;
-    for (const [number, file] of files.entries()) {
-      const onProgress = (share) => report(`Adding ${file.name}`, (number + share) / files.length);
-      onProgress(0);
-      const image = await shelf.add(file, about.limits.upload_bytes, signal, onProgress);
-      shelf.showShelf(open, removeImage);
-      if (image && !first) open((first = image));
-    }
-  }, render);
-}
-
-async function removeImage(image) {
-  const entries = entriesOf(image);
-  if (entries.some(notebook.isTouched) && !confirm(`Remove ${image.name} and your corrections to it?`)) return;
-  await shelf.remove(image);
-  entries.forEach(notebook.forget);
-  shelf.showShelf(open, removeImage);
-  if (state.image === image) await open(shelf.images[0]);
-  else render();
-}
-
-function askQuestion(question, like = []) {
-  const { image, region } = state;
-  const body = { question, like, like_in: like.length ? image.id : null };
-  return busy((signal) => ($("all").checked ? askAll(body, signal) : askOne(image, { ...body, region }, signal)), render);
-}
-
-async function askOne(image, body, signal) {
-  report("Looking");
-  const onProgress = ({ what, done, total }) => (total ? report(`${what}: ${done} of ${total}`, done / total) : report(what));
-  const entry = keep(image, body, await ask({ ...body, image: image.id }, signal, onProgress));
-  $("said").textContent = `${spoken(entry.answer)}${entry.answer.unsure ? ", unsure" : ""}`;
-  if ($("question").value === body.question) $("question").value = "";
-  if (state.image === image) change({ entry, inTable: false, tool: "move" });
-}
-
-/** An image at a time, so that other people's questions get their turn. */
-async function askAll(body, signal) {
-  const images = [...shelf.images];
-  const batch = { id: Date.now(), size: images.length };
-  for (const [number, image] of images.entries()) {
-    const onProgress = ({ done, total }) =>
-      report(`Image ${number + 1} of ${images.length}`, (number + (total ? done / total : 0)) / images.length);
-    onProgress({});
-    const reply = await ask({ ...body, image: image.id }, signal, onProgress).catch((error) => {
-      if (![400, 404, 415].includes(error.status)) throw error;
-      const nothing = { answer: "", confidence: null, unsure: true, model: "none", boxes: [] };
-      return { result: { ...nothing, image: image.name, question: body.question, error: error.message }, counted: null };
-    });
-    keep(image, body, reply, batch);
-    change(number ? {} : { inTable: true });
-  }
-}
-
-function keep(image, { region, like }, { result, counted }, batch) {
-  return notebook.record({ version: image.version, answer: result, counted, region, examples: like.length, batch });
-}
-
-/** Shown once it is stored, so what the user has seen outlasts a reload. */
-const edit = (fields) => notebook.save(Object.assign(state.entry, fields)).finally(render);
-
-function correct(boxes) {
-  const [x1, y1, x2, y2] = state.entry.counted.region;
-  const outside = ({ added, box }) => added && (box[2] <= x1 || box[0] >= x2 || box[3] <= y1 || box[1] >= y2);
-  if (boxes.some(outside)) return complain("That box lies outside the part that this answer counts.");
-  state.undo.push(state.entry.boxes);
-  edit({ boxes });
+function addBox(box) {
+  correct({ add: box }, (number) => ({ box: number }));
 }
 
 function undo() {
-  if (state.undo.length) edit({ boxes: state.undo.pop() });
+  if (state.undo.length) correct(state.undo.pop());
 }
 
 function pickTool(tool) {
@@ -158,42 +150,90 @@ function pickTool(tool) {
   if (state.tool === tool) $("map").focus({ preventScroll: true });
 }
 
-function save(kind) {
-  const { image, entry, inTable } = state;
-  const stem = inTable ? "answers" : image?.name.split("/").at(-1).replace(/\.[^.]*$/, "");
-  const name = { zip: "annotations", jpg: `${stem}-annotated` }[kind] ?? stem;
-  const shown = inTable ? tableRows() : (kind === "csv" ? entriesOf(image) : [entry]).map((entry) => ({ entry, image }));
-  const rows = kind === "zip" ? rowsOf(notebook.entries.filter(notebook.isTouched)) : shown;
-  return download(kind, rows.map(asResult), name);
+async function save(kind) {
+  clearNotices();
+  const ofTable = state.view !== "image";
+  const stem = ofTable ? "answers" : picture().name.split("/").at(-1).replace(/\.[^.]*$/, "");
+  const name = { zip: "annotations", jpg: `${stem}-annotated`, html: `${stem}-report` }[kind] ?? stem;
+  const ofPicture = ["csv", "html"].includes(kind) ? { picture: state.picture } : { entry: state.entry };
+  const query = new URLSearchParams(kind === "zip" ? {} : ofTable ? { table: state.table } : ofPicture);
+  $(`save-${kind}`).ariaBusy = true;
+  const remark = await download(`/project/download/${kind}?${query}`, `${name}.${kind}`).finally(() => ($(`save-${kind}`).ariaBusy = false));
+  if (remark) tell(remark);
 }
 
 function render() {
-  const rows = tableRows();
-  state.inTable &&= rows.length > 0;
-  document.body.classList.toggle("empty", !shelf.images.length);
-  document.body.classList.toggle("in-table", state.inTable);
-  $("table").hidden = !state.inTable;
-  $("canvas").inert = state.inTable || !state.image;
-  $("tabs").hidden = !rows.length;
-  $("show-table").ariaPressed = state.inTable;
-  $("show-image").ariaPressed = !state.inTable;
-  shelf.highlight(state.image);
+  const { view } = state;
+  shown.revision = project.revision;
+  document.body.classList.toggle("empty", !picture());
+  document.body.classList.toggle("overview", view !== "image");
+  $("canvas").inert = view !== "image" || !picture();
+  $("tabs").hidden = project.pictures.length < 2 && !table();
+  $("show-table").disabled = !table();
+  $("show-survey").hidden = project.pictures.length < 2;
+  for (const name of VIEWS) $(`show-${name}`).ariaPressed = name === view;
+  $("table").hidden = view !== "table";
+  $("survey").hidden = view !== "survey";
+  showShelf(project.pictures, picture(), { open, remove: removePicture });
+  showJobs();
+  renderPicture();
   renderMap();
   renderForm();
-  renderAnswers();
+  renderCards();
   renderDownloads();
-  if (!state.inTable) return;
-  const { size } = rows[0].entry.batch;
-  showTable(rows, open);
-  showTotal(rows.map(asResult), rows.length < size ? ` of ${size}` : "");
+  $("table-question").textContent = $("survey-question").textContent = table()?.question ?? "";
+  if (view === "table") showTable(table(), { open, redraw: render });
+  if (view === "survey") showSurvey(project.pictures, table() ? rowsOf(table()) : [], open);
+}
+
+async function renderPicture() {
+  const image = picture();
+  const file = image && `${image.id} ${image.place}`;
+  if (file === shown.file) return;
+  shown.file = file;
+  viewer.show(null, image ? "Opening the image" : "");
+  if (!image) return;
+  const details = await call(image.url).catch((error) => ({ fault: error.message }));
+  if (shown.file !== file) return;
+  if (details.fault) return viewer.show(null, details.fault);
+  viewer.show(Object.assign(image, details));
+  render();
+}
+
+async function fetchBoxes({ id, revision }) {
+  if (shown.fetching === `${id} ${revision}`) return;
+  const wanted = (shown.fetching = `${id} ${revision}`);
+  const boxes = await call(`/project/entries/${id}`).catch(() => null);
+  if (shown.fetching !== wanted) return;
+  if (!boxes) return void (shown.fetching = null);
+  shown.boxes = boxes;
+  renderMap();
 }
 
 function renderMap() {
-  const { image, entry, region, examples, tool, undo } = state;
-  const boxes = (entry?.boxes ?? []).map((found) => ({
-    box: found.box,
-    colour: found.added ? COLOURS.added : COLOURS.found,
-    pick: tool === "correct" && (() => correct(entry.boxes.filter((other) => other !== found))),
+  const { region, examples, tool } = state;
+  if (entry()) fetchBoxes(entry());
+  if (tool !== shown.tool) viewer.use(TOOLS[(shown.tool = tool)].onBox && TOOLS[tool]);
+  const boxes = entry() && shown.boxes?.id === state.entry ? shown.boxes : null;
+  const marks = [boxes, tool, region, examples];
+  if (marks.some((part, n) => part !== shown.marks?.[n])) viewer.mark(marksOf(boxes?.boxes ?? []));
+  shown.marks = marks;
+  for (const name in TOOLS) $(`tool-${name}`).ariaPressed = name === tool;
+  $("tool-correct").disabled = !entry()?.count;
+  $("tool-add").hidden = $("undo").hidden = !isCorrecting();
+  $("undo").disabled = !state.undo.length;
+  $("hint").hidden = tool === "move";
+  $("hint-text").textContent = TOOLS[tool].hint ?? "";
+  const { name, width, height } = picture() ?? {};
+  $("title").textContent = [name, width && `${width.toLocaleString("en")} × ${height.toLocaleString("en")} px`].filter(Boolean).join(" · ");
+}
+
+function marksOf(boxes) {
+  const { region, examples, tool } = state;
+  const found = boxes.map(([box, number, drawn]) => ({
+    box,
+    colour: drawn ? COLOURS.added : COLOURS.found,
+    pick: tool === "correct" && (() => correct({ box: number }, () => ({ box: number, removed: false }))),
   }));
   const marked = examples.map((box) => ({
     box,
@@ -201,105 +241,119 @@ function renderMap() {
     pick: tool === "examples" && (() => change({ examples: examples.filter((other) => other !== box) })),
   }));
   const outline = (box, colour) => (box ? [{ box, colour, dashed: true }] : []);
-  const found = tool === "examples" ? [] : [...outline(entry?.region, COLOURS.found), ...boxes];
-  viewer.mark([...found, ...outline(region, COLOURS.region), ...marked]);
-  for (const name in TOOLS) $(`tool-${name}`).ariaPressed = name === tool;
-  $("tool-correct").disabled = !entry?.counted;
-  $("undo").hidden = tool !== "correct";
-  $("undo").disabled = !undo.length;
-  $("hint").hidden = tool === "move";
-  $("hint-text").textContent = TOOLS[tool].hint ?? "";
-  const size = image?.width && `${image.width.toLocaleString("en")} × ${image.height.toLocaleString("en")} px`;
-  $("title").textContent = [image?.name, size].filter(Boolean).join(" · ");
+  const answer = tool === "examples" ? [] : [...outline(entry()?.answer.region, COLOURS.found), ...found];
+  return [...answer, ...outline(region, COLOURS.region), ...marked];
 }
 
 function renderForm() {
-  const { image, region, examples } = state;
-  $("scope").hidden = shelf.images.length < 2;
+  const { region, examples } = state;
+  $("scope").hidden = project.pictures.length < 2;
   if ($("scope").hidden) $("one").checked = true;
-  $("all-text").textContent = `All ${shelf.images.length.toLocaleString("en")} images`;
+  $("all-text").textContent = `All ${project.pictures.length.toLocaleString("en")} images`;
   $("region").hidden = !region || $("all").checked;
   $("region-text").textContent = region && `Only the region, ${region[2] - region[0]} × ${region[3] - region[1]} px`;
   $("like").hidden = !examples.length;
-  $("like-text").textContent = `${some(examples.length, "example")} marked`;
-  $("ask").disabled = $("count-like").disabled = !image || isBusy();
-  $("suggestions").hidden = entriesOf(image).length > 0 || isBusy();
+  $("like-text").textContent = `Questions go by the ${some(examples.length, "example")} marked`;
+  $("ask").disabled = $("count-like").disabled = !picture();
+  $("suggestions").hidden = Boolean(entry() || state.asked) || state.view !== "image";
 }
 
-function renderAnswers() {
-  const entries = entriesOf(state.image).reverse();
-  const actions = (entry) => ({
-    select: () => change({ entry }),
-    check: (checked) => edit({ checked }),
-    rename(label) {
-      if (label) notebook.save(Object.assign(entry, { counted: { ...entry.counted, label } }));
-      return entry.counted.label;
-    },
+/** A picture's answers, or the list of tables. They are left alone unless changed, since one may be typed in. */
+function renderCards() {
+  const items = (state.view === "image" ? entriesOf(picture()) : tables()).reverse();
+  const cards = JSON.stringify([state.view, state.entry, state.table, items.map((one) => [one.id, one.revision, one.state, one.size])]);
+  if (cards === shown.cards) return;
+  shown.cards = cards;
+  refill($("answers"), items.map(state.view === "image" ? answerCard : tableCard));
+}
+
+function answerCard(one) {
+  return card(one, one.id === state.entry, {
+    select: () => change({ entry: one.id }),
+    check: (checked) => correct({ checked, seen: one.revision }),
+    rename: (label) => changeProject(`/entries/${one.id}`, { label: label || one.count.label }),
     forget() {
-      if (notebook.isTouched(entry) && !confirm("Remove this answer and your corrections to it?")) return;
-      notebook.forget(entry);
-      change({ entry: entry === state.entry ? entriesOf(state.image).at(-1) : state.entry });
+      if (!isCorrected(one) || confirm("Remove this answer and your corrections to it?")) changeProject(`/entries/${one.id}`);
     },
   });
-  refill($("answers"), entries.map((entry) => card(entry, entry === state.entry, actions(entry))));
+}
+
+function tableCard({ id, question, size, examples, state: stage, error }) {
+  const selected = id === state.table;
+  const facts = [some(size, "image"), examples && `like ${some(examples, "example")}`, stage !== "done" && stage, error];
+  const header = element(
+    "header",
+    {},
+    button(question, () => change({ table: id }), { id: `table-${id}`, className: "plain question", ariaPressed: selected }),
+    button("×", () => changeProject(`/jobs/${id}`), { className: "plain", ariaLabel: "Remove this table", title: "Its answers stay with their images" }),
+  );
+  return element("article", { className: selected ? "card selected" : "card" }, header, element("p", { className: "muted" }, facts.filter(Boolean).join(" · ")));
 }
 
 function renderDownloads() {
-  const { image, entry, inTable } = state;
-  const corrected = rowsOf(notebook.entries.filter(notebook.isTouched)).length;
+  const ofTable = state.view !== "image";
   const offer = (kind, why, title) => Object.assign($(`save-${kind}`), { disabled: Boolean(why), title: why || title });
-  const unasked = !inTable && !entry && "Ask a question first";
-  const unplaced = !inTable && !image?.georeferenced && "This image has no position on the ground";
-  offer("geojson", unasked || unplaced, inTable ? "The boxes of the table" : "The boxes on the map");
-  offer("csv", !inTable && !entriesOf(image).length && unasked, inTable ? "The table" : "All answers about this image");
-  offer("jpg", unasked || (inTable && "Open an image first"), "The image with its boxes");
-  offer("zip", !corrected && "Correct or check a count first", `${some(corrected, "corrected answer")}, for lookdown train detector`);
+  const unasked = ofTable ? !table() && "Ask about all images first" : !entry() && "Ask a question first";
+  const what = ofTable ? "the table" : "all answers about this image";
+  offer("html", unasked, `A page to print or send, of ${what}`);
+  offer("geojson", unasked || (!ofTable && !picture().placed && "This image has no position on the ground"), ofTable ? "The objects of the total" : "The boxes on the image");
+  offer("csv", unasked, `A row for each answer, of ${what}`);
+  offer("jpg", ofTable ? "Open an image first" : unasked, "The image with its boxes");
+  offer("zip", ![...project.entries.values()].some(isCorrected) && "Correct or check a count first", "All corrected counts, to train a detector on");
 }
 
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", async (event) => {
   event.preventDefault();
-  await addFiles(await droppedFiles(event.dataTransfer));
+  await add(await droppedFiles(event.dataTransfer));
 });
 $("add").onclick = $("choose").onclick = () => $("files").click();
 $("files").onchange = () => {
-  addFiles([...$("files").files]);
+  add(named($("files").files));
   $("files").value = "";
+};
+$("delete").onclick = () => {
+  const warning = "Delete all of this project's answers, corrections, tables and uploads, for everyone? The served folder stays as it is.";
+  if (confirm(warning)) changeProject("");
 };
 
 $("question").maxLength = about.limits.question_characters;
 $("form").onsubmit = (event) => {
   event.preventDefault();
-  if (state.image && !isBusy()) askQuestion($("question").value);
+  if (picture()) ask($("question").value);
 };
 $("like").onsubmit = (event) => {
   event.preventDefault();
-  askQuestion(`How many ${$("like-name").value.trim() || "objects"} are there?`, state.examples);
+  ask(`How many ${$("like-name").value.trim() || "objects"} are there?`);
 };
 const suggest = (text) => {
   $("question").value = text;
-  if (state.image) $("form").requestSubmit();
+  $("form").requestSubmit();
   $("question").focus({ preventScroll: true });
 };
 $("suggestions").append(...about.suggestions.map((text) => button(text, () => suggest(text))));
 $("scope").onchange = render;
 $("clear-region").onclick = () => change({ region: null });
 $("clear-examples").onclick = () => change({ examples: [] });
-$("show-table").onclick = () => change({ inTable: true });
-$("show-image").onclick = () => change({ inTable: false });
 $("undo").onclick = undo;
 $("fit").onclick = () => viewer.fit();
+for (const view of VIEWS) $(`show-${view}`).onclick = () => change({ view });
 for (const tool in TOOLS) $(`tool-${tool}`).onclick = () => pickTool(tool);
-for (const kind of ["geojson", "csv", "jpg", "zip"]) $(`save-${kind}`).onclick = () => save(kind);
+for (const kind of KINDS) $(`save-${kind}`).onclick = () => save(kind);
 shortcuts({
   "/": () => $("question").focus(),
   m: () => pickTool("move"),
   r: () => pickTool("region"),
   e: () => pickTool("examples"),
   c: () => pickTool("correct"),
+  a: () => pickTool("add"),
   u: undo,
-  Escape: () => (state.tool === "move" ? cancel() : change({ tool: "move" })),
+  Escape({ target }) {
+    if (target.matches("input")) target.blur();
+    else if (state.tool !== "move") change({ tool: "move" });
+    else if (state.asked) stop(state.asked);
+  },
 });
 
-shelf.showShelf(open, removeImage);
-await open(shelf.images[0]);
+change();
+follow();

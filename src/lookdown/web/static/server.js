@@ -13,50 +13,35 @@ export async function send(path, body, options = {}) {
 
 export const call = async (...request) => (await send(...request)).json();
 
-/** The last event of a streamed question. */
-export async function ask(body, signal, onProgress) {
-  const response = await send("/v1/ask", { ...body, stream: true }, { signal });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let buffer = "";
-  for (;;) {
-    const { value, done } = await reader.read().catch(() => ({ done: true }));
-    signal.throwIfAborted();
-    if (done) throw failure(GONE, 0);
-    const lines = (buffer + value).split("\n\n");
-    buffer = lines.pop();
-    for (const line of lines) {
-      const event = JSON.parse(line.slice("data: ".length));
-      if (event.error) throw failure(event.error.message, event.error.code);
-      if (event.result) return event;
-      onProgress(event.progress);
-    }
-  }
-}
-
 /** By XMLHttpRequest, since fetch does not tell how much has been sent. */
-export function upload(file, signal, onProgress) {
+export function upload(file, name, signal, onProgress) {
   return new Promise((resolve, reject) => {
     const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
-    request.open("POST", `/v1/images?${new URLSearchParams({ name: file.name })}`);
+    request.open("POST", `/project/v1/images?${new URLSearchParams({ name })}`);
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    request.onerror = () => reject(failure(`${file.name}: the upload broke off.`, 0));
+    request.onerror = () => reject(failure(`${name}: the upload broke off.`, 0));
     request.onabort = () => reject(signal.reason);
     request.onload = () => {
       if (request.status === 201) resolve(request.response);
-      else reject(failure(request.response?.error?.message ?? `${file.name}: not stored.`, request.status));
+      else reject(failure(request.response?.error?.message ?? `${name}: not stored.`, request.status));
     };
     signal.onabort = () => request.abort();
     request.send(file);
   });
 }
 
+export const urlOf = (image) => image.url ?? `/v1/images/${image.id}`;
+
 /** An object URL, to be revoked by the caller. For a mosaic without overviews it can take a while. */
 export async function thumbnail(image, signal) {
-  return URL.createObjectURL(await (await send(`/v1/images/${image.id}/thumbnail`, null, { signal })).blob());
+  return URL.createObjectURL(await (await send(`${urlOf(image)}/thumbnail`, null, { signal })).blob());
 }
 
-export async function download(kind, results, name) {
-  const href = URL.createObjectURL(await (await send(`/v1/export/${kind}`, { results })).blob());
-  Object.assign(document.createElement("a"), { href, download: `${name}.${kind}` }).click();
+/** Gives what the server has to say about the file. */
+export async function download(path, name) {
+  const response = await send(path);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return decodeURIComponent(response.headers.get("Lookdown-Remark"));
 }

@@ -1,35 +1,43 @@
 // One question's answers for many images.
 import { badges, spoken } from "./cards.js";
 import { $, button, element, percent, refill, some } from "./dom.js";
-import { current } from "./notebook.js";
+import { rowsOf } from "./project.js";
 import { call } from "./server.js";
 import { thumbnailOf } from "./thumbnails.js";
 
+const ROWS_AT_ONCE = 100;
 const words = new Intl.Collator(undefined, { numeric: true });
 const COLUMNS = {
-  Image: (a, b) => words.compare(a.image.name, b.image.name),
-  Answer: (a, b) => words.compare(a.answer.answer, b.answer.answer),
-  Confidence: (a, b) => (a.answer.confidence ?? 1) - (b.answer.confidence ?? 1),
-  Note: (a, b) => a.answer.unsure - b.answer.unsure,
+  Image: (a, b) => a.picture.order - b.picture.order,
+  Answer: (a, b) => words.compare(a.entry.answer.answer, b.entry.answer.answer),
+  Confidence: (a, b) => (a.entry.answer.confidence ?? 1) - (b.entry.answer.confidence ?? 1),
+  Note: (a, b) => a.entry.answer.unsure - b.entry.answer.unsure,
 };
 let order = { by: "Image", sign: 1 };
-let totalFor;
+let most = ROWS_AT_ONCE;
+let drawn, totalFor;
 
-/** Each row is { entry, image }. */
-export function showTable(rows, onOpen) {
-  const lines = rows.map((row) => ({ ...row, answer: current(row.entry) }));
-  lines.sort((a, b) => order.sign * COLUMNS[order.by](a, b));
+const stateOf = (rows) => rows.map(({ entry, picture }) => `${entry.id} ${entry.revision} ${picture.place} ${picture.name}`).join();
+
+export function showTable(job, on) {
+  const rows = rowsOf(job);
+  showTotal(job, rows);
+  const lines = rows.toSorted((a, b) => order.sign * COLUMNS[order.by](a, b)).slice(0, most);
+  $("more").hidden = rows.length <= most;
+  $("more").textContent = `Show more (${(rows.length - most).toLocaleString("en")} left)`;
+  $("more").onclick = () => ((most *= 2), on.redraw());
   const heading = (name) => {
     const sort = () => {
       order = { by: name, sign: order.by === name ? -order.sign : 1 };
-      showTable(rows, onOpen);
+      on.redraw();
     };
     const ariaSort = order.by !== name ? "none" : order.sign > 0 ? "ascending" : "descending";
     return element("th", { scope: "col", ariaSort }, button(name, sort, { id: `sort-${name}`, className: "plain" }));
   };
-  const line = ({ entry, image, answer }) => {
-    const open = element("button", { id: `row-${entry.key}`, className: "plain row", onclick: () => onOpen(image, entry) });
-    open.append(thumbnailOf(image), element("span", {}, image.name));
+  const line = ({ entry, picture }) => {
+    const { answer } = entry;
+    const open = element("button", { id: `row-${entry.id}`, className: "plain row", onclick: () => on.open(picture.id, entry.id) });
+    open.append(thumbnailOf(picture), element("span", {}, picture.name));
     const cells = [
       open,
       element("strong", {}, spoken(answer)),
@@ -38,22 +46,31 @@ export function showTable(rows, onOpen) {
     ];
     return element("tr", {}, cells.map((cell) => element("td", {}, cell)));
   };
-  $("table-question").textContent = lines[0]?.answer.question ?? "";
+  const state = JSON.stringify(order) + stateOf(lines);
+  if (state === drawn) return;
+  drawn = state;
   refill($("table-head"), Object.keys(COLUMNS).map(heading));
   refill($("table-body"), lines.map(line));
 }
 
-/** `results` as they are sent for a download. `partial` says that some images were not asked. */
-export async function showTotal(results, partial) {
-  const asked = (totalFor = results);
-  const unsure = results.filter(({ answer }) => answer.unsure && !answer.error).length;
-  const failed = results.filter(({ answer }) => answer.error).length;
-  const facts = [some(results.length, "image") + partial, unsure && `${unsure} unsure`, failed && `${failed} unreadable`];
-  $("table-total").textContent = facts.filter(Boolean).join(", ") + ".";
-  const answered = results.filter(({ answer }) => !answer.error);
-  if (partial || !answered.length || !answered.every(({ answer }) => /^\d+$/.test(answer.answer))) return;
-  if (!answered.every(({ counted }) => counted)) return;
-  const total = await call("/v1/total", { results });
-  const figure = total.count === null ? `Sum: ${total.sum}` : `Total on the ground: ${total.count}`;
-  if (asked === totalFor) $("table-total").append(" ", element("b", {}, figure, total.unsure && " (unsure)", ". "), total.note);
+/** The server merges what the images share, once the job has ended. */
+async function showTotal(job, rows) {
+  const asked = `${job.id} ${job.state} ${job.size} ${stateOf(rows)}`;
+  if (asked === totalFor) return;
+  totalFor = asked;
+  const unsure = rows.filter(({ entry }) => entry.answer.unsure && !entry.answer.error).length;
+  const failed = rows.filter(({ entry }) => entry.answer.error).length;
+  const part = rows.length < job.size ? `${rows.length.toLocaleString("en")} of ` : "";
+  const facts = [part + some(job.size, "image"), unsure && `${unsure} unsure`, failed && `${failed} unreadable`];
+  const start = `${facts.filter(Boolean).join(", ")}. `;
+  $("table-total").textContent = start + (job.state === "running" ? "" : "Adding up…");
+  if (job.state === "running") return;
+  const total = await call(`/project/jobs/${job.id}/total`).catch((error) => {
+    totalFor = null;
+    throw error;
+  });
+  if (asked !== totalFor) return;
+  const figure = total && (total.count === null ? `Sum: ${total.sum}` : `Total on the ground: ${total.count}`);
+  const rest = part && " Ask it again to go on with the rest.";
+  refill($("table-total"), start, total && [element("b", {}, figure, total.unsure && " (unsure)", ". "), total.note], rest);
 }

@@ -16,18 +16,19 @@ const observer = new IntersectionObserver((seen) => {
 
 async function load(node) {
   const image = waiting.get(node);
-  if (!urls.has(image.version)) urls.set(image.version, await thumbnail(image).catch(() => null));
+  if (!urls.get(image.id)) urls.set(image.id, await thumbnail(image).catch(() => null));
   observer.unobserve(node);
   paint(node, image);
 }
 
 function paint(node, image) {
-  if (urls.get(image.version)) node.replaceChildren(element("img", { src: urls.get(image.version), alt: "" }));
+  if (urls.get(image.id)) node.replaceChildren(element("img", { src: urls.get(image.id), alt: "" }));
 }
 
 export function thumbnailOf(image) {
   const node = element("span", { className: "thumbnail" });
-  if (urls.has(image.version)) paint(node, image);
+  if (image.place === "missing") node.textContent = "missing";
+  else if (urls.get(image.id)) paint(node, image);
   else {
     waiting.set(node, image);
     observer.observe(node);

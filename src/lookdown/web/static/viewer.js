@@ -1,10 +1,12 @@
 // A Leaflet map whose coordinates are the image's pixels. Zoom 0 is full detail.
 import { element } from "./dom.js";
-import { thumbnail } from "./server.js";
+import { Marks } from "./marks.js";
+import { thumbnail, urlOf } from "./server.js";
 
 export const COLOURS = { found: "#ffe119", added: "#4dff88", region: "#ffffff", example: "#00e5ff", ignored: "#c084fc" };
 const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
-const CLICK = 5; // screen pixels within which a drag is a click
+const SLIP = { mouse: 6, touch: 14 }; // screen pixels within which a drag is a click
+const THINNEST = 3; // on the screen; a thinner box is a slip too
 const Tiles = L.TileLayer.extend({
   getTileUrl({ x, y, z }) {
     return `${this._url}/${-z}/${x}/${y}`;
@@ -15,13 +17,13 @@ const bounds = ([x1, y1, x2, y2]) => L.latLngBounds([y1, x1], [y2, x2]);
 const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
 
 export class Viewer {
-  #map; #picture; #marks; #draft; #status; #image; #tool; #corner; #loading; #shown = [];
+  #map; #picture; #marks; #draft; #status; #image; #tool; #corner; #loading; #shown = []; #press; #current; #resumeAt = 0;
 
   constructor(container) {
     const options = { crs: PIXELS, preferCanvas: true, attributionControl: false, boxZoom: false, maxZoom: 4 };
     this.#map = L.map(container, { ...options, minZoom: -20, zoomSnap: 0, wheelPxPerZoomLevel: 100, keyboardPanDelta: 24 });
     this.#map.setView([0, 0], 0).createPane("under").style.zIndex = 100;
-    [this.#picture, this.#marks] = [L.layerGroup().addTo(this.#map), L.layerGroup().addTo(this.#map)];
+    [this.#picture, this.#marks] = [L.layerGroup().addTo(this.#map), new Marks().addTo(this.#map)];
     this.#draft = L.rectangle([[0, 0], [0, 0]], { weight: 2, dashArray: "4", interactive: false });
     this.#status = element("p", { className: "map-status", role: "status" });
     container.append(element("i", { className: "crosshair" }), this.#status);
@@ -37,7 +39,7 @@ export class Viewer {
     const { signal } = (this.#loading = new AbortController());
     this.#picture.clearLayers();
     this.#stopDrawing();
-    this.#image = image;
+    [this.#image, this.#resumeAt] = [image, 0];
     this.#status.textContent = image ? "Preparing the image. A large mosaic takes a while the first time." : fault;
     if (!image) return;
     const whole = bounds([0, 0, image.width, image.height]);
@@ -46,7 +48,7 @@ export class Viewer {
       const small = await thumbnail(image, signal);
       L.imageOverlay(small, whole, { pane: "under" }).on("remove", () => URL.revokeObjectURL(small)).addTo(this.#picture);
       const options = { tileSize: 512, bounds: whole, minZoom: -20, maxNativeZoom: 0, updateWhenZooming: false };
-      new Tiles(`/v1/images/${image.id}/tiles`, options).addTo(this.#picture);
+      new Tiles(`${urlOf(image)}/tiles`, options).addTo(this.#picture);
       this.#status.textContent = "";
     } catch (error) {
       if (!signal.aborted) this.#status.textContent = error.message;
@@ -67,23 +69,18 @@ export class Viewer {
   /** Each mark is { box, colour, dashed, pick }. With a tool, a click on one calls its `pick`. */
   mark(marks) {
     this.#shown = marks;
-    this.#marks.clearLayers();
-    // A dark line under each keeps it visible on snow and sand.
-    for (const under of [true, false]) {
-      for (const { box, colour, dashed } of marks) {
-        const style = under ? { color: "#000", weight: 4, opacity: 0.45 } : { color: colour, weight: 2, dashArray: dashed && "7 6" };
-        L.rectangle(bounds(box), { ...style, fill: false, interactive: false }).addTo(this.#marks);
-      }
-    }
+    const was = String(this.#current?.box);
+    this.#choose(this.#current && marks.find((mark) => mark.pick && String(mark.box) === was));
   }
 
-  /** With a tool, { colour, onBox }, dragging draws. Without, it pans. */
+  /** With a tool, { colour, onBox }, dragging draws. Without one it pans, as it does if the tool `pans` and Shift is up. */
   use(tool) {
     this.#tool = tool;
     this.#stopDrawing();
-    this.#map.dragging[tool ? "disable" : "enable"]();
+    this.#map.dragging[tool && !tool.pans ? "disable" : "enable"]();
     this.#map.doubleClickZoom[tool ? "disable" : "enable"]();
     this.#map.getContainer().classList.toggle("drawing", Boolean(tool));
+    this.#map.getContainer().classList.toggle("panning", Boolean(tool?.pans));
   }
 
   #listenToPointer(container) {
@@ -91,41 +88,66 @@ export class Viewer {
     container.addEventListener("pointerdown", (event) => {
       if (!event.isPrimary) return this.#stopDrawing(); // a pinch
       if (!this.#tool || !this.#image || event.button || event.target.closest(".leaflet-control")) return;
+      this.#press = { x: event.clientX, y: event.clientY, spot: at(event), slip: SLIP[event.pointerType] ?? SLIP.touch };
+      if (this.#tool.pans && !event.shiftKey) return;
       container.setPointerCapture(event.pointerId);
       this.#startDrawing(at(event));
     });
-    container.addEventListener("pointermove", (event) => event.buttons && this.#stretch(at(event)));
-    container.addEventListener("pointerup", (event) => this.#corner && this.#finish(at(event)));
+    container.addEventListener("pointermove", (event) => {
+      const press = this.#press;
+      if (!press || !event.buttons) return;
+      press.dragged ||= Math.hypot(event.clientX - press.x, event.clientY - press.y) >= press.slip;
+      this.#stretch(at(event));
+    });
+    addEventListener("pointerup", (event) => {
+      const press = this.#press;
+      if (press?.dragged && this.#corner) this.#finish(at(event));
+      else if (press && !press.dragged) this.#under(press.spot)?.pick();
+      if (press) this.#stopDrawing();
+    });
     container.addEventListener("pointercancel", () => this.#stopDrawing());
   }
 
   /** The arrow keys move the image under a crosshair, which stands in for the pointer. */
   #listenToKeys(container) {
     this.#map.on("move", () => this.#stretch(this.#map.getCenter()));
+    let aiming = false;
+    this.#map.on("moveend", () => aiming && this.#choose(this.#under(this.#map.getCenter())));
+    container.addEventListener("pointerdown", () => (aiming = false));
     container.addEventListener("keydown", (event) => {
       const centre = this.#map.getCenter();
       if (event.target !== container || !this.#image) return;
+      aiming = event.key.startsWith("Arrow");
       if (event.key === "0") this.fit();
-      else if (event.key === "n" || event.key === "p") this.#step(event.key === "n" ? 1 : -1);
+      else if (/^[np]$/i.test(event.key)) this.#step(event.key.toLowerCase() === "n" ? 1 : -1);
       else if (!this.#tool) return;
       else if (event.key === "Enter") this.#corner ? this.#finish(centre) : this.#startDrawing(centre);
-      else if (event.key === "Delete" || event.key === "Backspace") this.#under(centre)?.pick();
+      else if (event.key === "Delete" || event.key === "Backspace") this.#current?.pick();
     });
   }
 
   #step(by) {
     const marks = this.#shown.filter((mark) => mark.pick);
-    const now = marks.indexOf(this.#under(this.#map.getCenter()));
-    const next = marks.at(now < 0 ? Math.min(by, 0) : (now + by) % marks.length);
-    if (next) this.#map.panTo(bounds(next.box).getCenter(), { animate: false });
+    const now = marks.indexOf(this.#current);
+    const next = marks.at((now < 0 ? this.#resumeAt + Math.min(by, 0) : now + by) % marks.length);
+    if (!next) return;
+    this.#resumeAt = marks.indexOf(next);
+    this.#choose(next);
+    this.#map.panTo(bounds(next.box).getCenter(), { animate: false });
+  }
+
+  /** The current box is shown as such, and is the only one that Delete removes. */
+  #choose(mark) {
+    this.#current = mark;
+    this.#marks.show(this.#shown, mark);
   }
 
   #under({ lng: x, lat: y }) {
-    const reach = CLICK / 2 ** this.#map.getZoom();
+    const reach = SLIP.mouse / 2 ** this.#map.getZoom();
     const within = (slack) => ({ pick, box: [x1, y1, x2, y2] }) =>
       pick && x1 - slack <= x && x <= x2 + slack && y1 - slack <= y && y <= y2 + slack;
-    const smallestFirst = this.#shown.toSorted((a, b) => area(a.box) - area(b.box));
-    return smallestFirst.find(within(0)) ?? smallestFirst.find(within(reach));
+    const smallestFirst = this.#shown.filter(within(reach)).sort((a, b) => area(a.box) - area(b.box));
+    return smallestFirst.find(within(0)) ?? smallestFirst[0];
   }
 
   #startDrawing(corner) {
@@ -138,15 +160,15 @@ export class Viewer {
   }
 
   #stopDrawing() {
-    this.#corner = null;
+    this.#corner = this.#press = null;
     this.#draft.remove();
   }
 
   #finish(end) {
     const [drawn, { width, height }] = [L.latLngBounds(this.#corner, end), this.#image];
-    const moved = this.#map.project(this.#corner).distanceTo(this.#map.project(end));
+    const { x, y } = this.#map.project(this.#corner).subtract(this.#map.project(end));
     this.#stopDrawing();
-    if (moved < CLICK) return this.#under(end)?.pick();
+    if (Math.min(Math.abs(x), Math.abs(y)) < THINNEST) return;
     const edges = [drawn.getWest(), drawn.getNorth(), drawn.getEast(), drawn.getSouth()];
     const [x1, y2, x2, y1] = edges.map((value, n) => Math.round(Math.min(Math.max(value, 0), n % 2 ? height : width)));
     if (x1 < x2 && y1 < y2) this.#tool.onBox([x1, y1, x2, y2]);

@@ -1,0 +1,197 @@
+"""The page's own routes. They are no part of the API, and only the printed link opens them."""
+
+import asyncio
+import secrets
+import threading
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from cachetools import LRUCache, cached
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import FileResponse, JSONResponse
+from starlette.background import BackgroundTask
+
+from lookdown.answer.asks import as_box, checked_questions
+from lookdown.answer.totals import Total
+from lookdown.core.boxes import Box
+from lookdown.store.project import Project
+from lookdown.store.records import Entry, Job
+from lookdown.web.guard import PROJECT, UPLOADS
+from lookdown.web.limits import Refusal
+from lookdown.web.project import downloads, entries
+from lookdown.web.project.importing import OldEntry, import_entries
+from lookdown.web.project.jobs import Jobs
+from lookdown.web.project.shelf import Shelf
+from lookdown.web.schemas import Correction, Question
+from lookdown.web.tiles import Tiles, tile_routes
+
+Number = Annotated[int, Query(ge=0, lt=2**63)]
+
+
+def project_routes(
+    project: Project, shelf: Shelf, jobs: Jobs, tiles: Tiles, scratch: Path, bands: Sequence[int] | None
+) -> APIRouter:
+    routes = APIRouter(prefix=PROJECT, include_in_schema=False)
+    routes.include_router(_picture_routes(shelf, tiles))
+    routes.include_router(_answer_routes(project, shelf, jobs))
+    routes.include_router(_download_routes(project, shelf, scratch, bands))
+
+    @routes.get("")
+    def changes(since: Number = 0) -> JSONResponse:
+        """What is new after revision `since`. With `pictures` in it, it is all that there is."""
+        if not since:
+            shelf.refresh()
+        with project.transaction():
+            revision, reset = project.revisions()
+            since = since if reset <= since <= revision else 0
+            state = {
+                "revision": revision,
+                "entries": [entries.summary(entry) for entry in project.entries(since)],
+                "jobs": [_job(project, job) for job in project.jobs(since)],
+                "progress": dict(jobs.progress),
+            }
+            return JSONResponse(state | ({} if since else {"pictures": shelf.pictures()}))
+
+    @routes.delete("", status_code=204)
+    async def delete() -> None:
+        await jobs.pause()
+        await asyncio.to_thread(project.clear)
+        await asyncio.to_thread(shelf.refresh)
+
+    @routes.post("/import")
+    def take_in(old: list[OldEntry]) -> list[float]:
+        shelf.refresh()
+        return import_entries(project, shelf, old)
+
+    return routes
+
+
+def _job(project: Project, job: Job) -> dict[str, Any]:
+    return {
+        "id": job.id,
+        "question": job.question,
+        "isTable": job.is_table,
+        "size": len(job.pictures),
+        "examples": len(job.like),
+        "state": job.state,
+        "error": job.error,
+        "entries": list(project.answered(job.id).values()),
+    }
+
+
+def _picture_routes(shelf: Shelf, tiles: Tiles) -> APIRouter:
+    routes = APIRouter()
+    routes.include_router(tile_routes(tiles, shelf.find))
+
+    @routes.post(UPLOADS, status_code=201)
+    async def upload(request: Request, name: Annotated[str, Query(max_length=1000)] = "image") -> str:
+        return await shelf.add(name, request.stream())
+
+    @routes.get(UPLOADS + "/{image}")
+    def describe(image: str) -> dict[str, Any]:
+        with (shown := shelf.find(image)).naming(), tiles.pictures.using(shown.file) as picture:
+            return {"width": picture.size[0], "height": picture.size[1], "placed": bool(picture.georeference)}
+
+    @routes.delete(UPLOADS + "/{image}", status_code=204)
+    def remove(image: str) -> None:
+        shelf.remove(image)
+
+    @routes.post("/footprints")
+    def footprints(pictures: list[str]) -> JSONResponse:
+        return JSONResponse([shelf.footprint(picture) for picture in pictures])
+
+    return routes
+
+
+def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/jobs")
+    async def ask(body: Question) -> int:
+        checked_questions(body.question)
+        if body.all:
+            await asyncio.to_thread(shelf.refresh)
+        pictures = [one["id"] for one in shelf.pictures()] if body.all else [body.image]
+        like, region = tuple(Box(*box) for box in body.like), None if body.all else as_box(body.region)
+        return jobs.start(
+            Job(body.question, pictures, body.all, "", region, like, body.image if like else None)
+        )
+
+    @routes.post("/jobs/{number}/stop", status_code=204)
+    async def stop(number: int) -> None:
+        jobs.stop(number)
+
+    @routes.delete("/jobs/{number}", status_code=204)
+    async def remove_job(number: int) -> None:
+        jobs.stop(number)
+        project.remove_job(number)
+
+    @routes.get("/entries/{number}")
+    def boxes(number: int) -> JSONResponse:
+        """Each as its corners, its number in the layer, and whether a person drew it."""
+        entry = _entry(project, number)
+        if entry.layer:
+            marks = enumerate(entry.layer.marks)
+            found = [(one.found.box, place, one.drawn) for place, one in marks if not one.removed]
+        else:
+            drawn = entries.drawn_in(project.entries_of(entry.picture))
+            found = [(one.box, place, one.box in drawn) for place, one in enumerate(entry.answer.boxes)]
+        return JSONResponse({"id": number, "revision": entry.revision, "boxes": found})
+
+    @routes.post("/entries/{number}")
+    def correct(number: int, change: Correction) -> int | None:
+        return entries.correct(project, number, change)
+
+    @routes.delete("/entries/{number}", status_code=204)
+    def remove_entry(number: int) -> None:
+        project.remove_entry(number)
+
+    return routes
+
+
+def _entry(project: Project, number: int) -> Entry:
+    if (entry := project.entry(number)) is None:
+        raise Refusal(404, "That answer is no longer in the project.")
+    return entry
+
+
+def _download_routes(project: Project, shelf: Shelf, scratch: Path, bands: Sequence[int] | None) -> APIRouter:
+    routes = APIRouter()
+
+    @cached(
+        LRUCache(8),
+        key=lambda rows: tuple((row.entry.id, row.entry.revision, row.answer.image) for row in rows),
+        lock=threading.Lock(),
+    )
+    def total_of(rows: Sequence[downloads.Row]) -> Total | None:
+        return downloads.total_of(rows)
+
+    @routes.get("/jobs/{number}/total")
+    def add_up(number: int) -> dict[str, Any] | None:
+        added = total_of(downloads.rows_of(project, shelf, project.entries_in(number)))
+        return added and asdict(added)
+
+    @routes.get("/download/{kind}")
+    def download(
+        kind: downloads.Kind, table: Number = 0, entry: Number = 0, picture: str = ""
+    ) -> FileResponse:
+        """Of a table, of one answer, of a picture's answers, or else of all corrected counts."""
+        if table or entry:
+            chosen = project.entries_in(table) if table else [_entry(project, entry)]
+        elif picture:
+            chosen = project.entries_of(picture)
+        else:
+            chosen = [one for one in project.entries() if one.layer and one.layer.is_corrected]
+        rows, path = downloads.rows_of(project, shelf, chosen), scratch / f"{secrets.token_hex(16)}.{kind}"
+        try:
+            remark = downloads.write(kind, path, rows, total_of(rows) if table else None, bands)
+        except Exception:
+            path.unlink(missing_ok=True)
+            raise
+        headers, afterwards = {"Lookdown-Remark": quote(remark)}, BackgroundTask(path.unlink)
+        return FileResponse(path, headers=headers, filename=f"lookdown.{kind}", background=afterwards)
+
+    return routes
