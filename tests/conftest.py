@@ -12,6 +12,7 @@ def cache(tmp_path_factory, monkeypatch):
     """In place of the user's own."""
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("LOOKDOWN_CACHE", str(folder))
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder / "data"))
     return folder
 
 

@@ -2,11 +2,12 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from doubles import StubDetector, scene, write_raster
 from evaluate.chat_server import chat_server
@@ -101,4 +102,8 @@ def kill_when(condition, *arguments):
 
 
 def records(folder):
-    return sum(len(path.read_bytes().strip().splitlines()) for path in folder.glob("*.jsonl"))
+    if not (path := folder / "results.sqlite").exists():
+        return 0
+    with closing(sqlite3.connect(path)) as file, suppress(sqlite3.OperationalError):  # until it has its table
+        return file.execute("SELECT count(*) FROM results").fetchone()[0]
+    return 0

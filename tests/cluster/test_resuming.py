@@ -7,14 +7,13 @@ from pathlib import Path
 import pytest
 from cluster.parts import command, height_server, kill_when, records, run, write_folder, write_mosaic
 from doubles import StubDetector, StubModel, scene
-from hypothesis import given
-from hypothesis import strategies as st
 
 import lookdown
 from lookdown import LookdownError
 from lookdown.answer import loaded_models
 from lookdown.cli.app import app
-from lookdown.store.resume import ResumeLog
+from lookdown.store import resume
+from lookdown.store.resume import SavedResults
 
 
 class Stopping(StubDetector):
@@ -56,7 +55,7 @@ def test_a_stopped_folder_goes_on_and_leaves_nothing(detector, journals):
     stop(detector, folder, 1)
     assert count(detector, folder) == whole
     assert detector.calls == 2  # the first image is blank
-    assert sorted(folder.iterdir()) == files and not list(journals.iterdir())
+    assert sorted(folder.iterdir()) == files and not records(journals)
 
 
 @pytest.mark.parametrize("path", ["in/a.tif", "in"])
@@ -67,7 +66,7 @@ def test_a_stopped_mosaic_goes_on_at_its_tile(detector, journals, path):
     whole, tiles = count(detector, path), detector.calls
     stop(detector, path, 10)
     assert count(detector, path) == whole
-    assert detector.calls == tiles - 10 and not list(journals.iterdir())
+    assert detector.calls == tiles - 10 and not records(journals)
     stop(detector, path, 10)
     write_mosaic("in/a.tif", shift=20)
     assert count(detector, path) == count(detector, path) != whole
@@ -123,25 +122,6 @@ def test_a_loaded_model_is_not_taken_for_another_of_its_name(detector, journals)
     assert not journals.exists()
 
 
-def test_a_record_cut_anywhere_is_whole_or_absent(journals):
-    @given(st.lists(st.lists(st.text()), min_size=1, max_size=4), st.data())
-    def check(results, data):
-        journal, path = ResumeLog("cut"), journals / "cut.jsonl"
-        ends = []
-        journal.discard()
-        for n, result in enumerate(results):
-            journal.save(str(n), result)
-            ends.append(path.stat().st_size)
-        os.truncate(path, cut := data.draw(st.integers(0, ends[-1])))
-        ResumeLog("cut").save("later", ["\udcff"])
-        again = ResumeLog("cut")
-        kept = [result if end <= cut else None for result, end in zip(results, ends, strict=True)]
-        assert [again.take(str(n), list[str]) for n in range(len(results))] == kept
-        assert again.take("later", list[str]) == ["\udcff"]
-
-    check()
-
-
 def test_results_outlast_a_failure_to_write_the_table(detector, journals, monkeypatch):
     def full(*_, **options):
         raise LookdownError("No space left on device")
@@ -157,7 +137,7 @@ def test_results_outlast_a_failure_to_write_the_table(detector, journals, monkey
         app(arguments, standalone_mode=False)
     app(arguments, standalone_mode=False)
     assert detector.calls == 3 and len(Path("out.csv").read_text().splitlines()) == 5
-    assert not Path("out.partial.csv").exists() and not list(journals.iterdir())
+    assert not Path("out.partial.csv").exists() and not records(journals)
 
 
 def test_without_a_cache_folder_it_works_and_says_so(detector, journals, caplog):
@@ -166,12 +146,13 @@ def test_without_a_cache_folder_it_works_and_says_so(detector, journals, caplog)
     assert len(caplog.records) == 1 and "LOOKDOWN_CACHE" in caplog.text
 
 
-def test_what_was_abandoned_long_ago_is_removed(journals):
-    for name in ("old", "recent"):
-        ResumeLog(name).save("key", [1])
-    os.utime(journals / "old.jsonl", (0, 0))
-    ResumeLog("new").save("key", [1])
-    assert sorted(path.stem for path in journals.iterdir()) == ["new", "recent"]
+def test_what_was_abandoned_long_ago_is_removed(monkeypatch):
+    SavedResults("recent").save("key", ["\udcff"])
+    with monkeypatch.context() as patched:
+        patched.setattr("time.time", lambda: 0)
+        SavedResults("old").save("key", ["a"])
+    resume._opened.cache_clear()  # as in the next run
+    assert [SavedResults(name).get("key", list[str]) for name in ("old", "recent")] == [None, ["\udcff"]]
 
 
 def test_a_killed_command_and_a_full_disk_lose_nothing(tmp_path, journals):
@@ -180,18 +161,23 @@ def test_a_killed_command_and_a_full_disk_lose_nothing(tmp_path, journals):
         arguments = ("ask", folder, "Describe it.", "--model", server.url, "--json")
         kill_when(lambda: len(server.requests) == 3, *arguments)
         assert records(journals) == 2
-        room = next(journals.iterdir()).stat().st_size * 7 // 4  # for one more result and half of the next
+        room = 2000  # for no result
         full = subprocess.run(
             command(*arguments),
             capture_output=True,
             text=True,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
         )
-        assert full.returncode == 1 and len(full.stdout.splitlines()) == 3
+        assert full.returncode == 1 and len(full.stdout.splitlines()) == 2
         assert full.stderr.count("\n") == 1 and "cannot be written" in full.stderr
         earlier = len(server.requests)
         status, out, _ = run(*arguments)
-    assert status == 0 and [request.image.height for request in server.requests[earlier:]] == [103, 104, 105]
+    assert status == 0 and [request.image.height for request in server.requests[earlier:]] == [
+        102,
+        103,
+        104,
+        105,
+    ]
     assert [json.loads(line)["answer"] for line in out.splitlines()] == [
         f"{100 + n} pixels" for n in range(6)
     ]

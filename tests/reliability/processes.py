@@ -65,7 +65,8 @@ def started(function, arguments, kill_at=None, file_bytes=None, little_memory=Fa
     """Yields the process and its standard error, and then kills it."""
     ours, theirs = _CONTEXT.Pipe(duplex=False)
     hardships = kill_at, file_bytes, little_memory
-    process = _CONTEXT.Process(target=_child, args=(function, arguments, output, theirs, *hardships))
+    homes = {name: os.environ[name] for name in ("LOOKDOWN_CACHE", "XDG_DATA_HOME")}
+    process = _CONTEXT.Process(target=_child, args=(function, arguments, homes, output, theirs, *hardships))
     process.start()
     theirs.close()
     with ours, os.fdopen(ours.fileno(), closefd=False) as errors:
@@ -78,10 +79,11 @@ def started(function, arguments, kill_at=None, file_bytes=None, little_memory=Fa
 
 def url_in(errors):
     """Of a server that is starting."""
-    return next(found[0] for line in errors if (found := re.search(r"http://\S+", line)))
+    return next(found[0] for line in errors if (found := re.search(r"http://[^/\s]+", line)))
 
 
-def _child(function, arguments, output, errors, kill_at, file_bytes, little_memory):
+def _child(function, arguments, homes, output, errors, kill_at, file_bytes, little_memory):
+    os.environ.update(homes)  # the fork server has those of the first test
     os.dup2(os.open(output, os.O_WRONLY), 1)
     os.dup2(errors.fileno(), 2)
     sys.dont_write_bytecode = True

@@ -9,6 +9,7 @@ from doubles import StubDetector, StubModel
 from web.parts import Client
 
 from lookdown import Lookdown
+from lookdown.store.project import Project
 from lookdown.web.app import create_app
 from lookdown.web.hosting import Listener
 
@@ -33,10 +34,13 @@ def host(tmp_path):
 
 
 @pytest.fixture
-def serve(host):
+def serve(host, tmp_path):
     def start(model=None, detector=None, partner=None, **options):
         engine = Lookdown(model or StubModel(), detector or StubDetector(), partner=partner)
-        return host(lambda scratch: create_app(engine, scratch, **options))
+        project = Project(Path(tempfile.mkdtemp(dir=tmp_path)))
+        client = host(lambda scratch: create_app(engine, scratch, project, **options))
+        client.link, client.project = f"/?token={options.get('token') or project.key}", project
+        return client
 
     return start
 
@@ -53,16 +57,17 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a server's page in a browser profile of its own. It must not fail, or load from elsewhere."""
+    """Opens a server's page in a new profile, or `beside` a tab. It must not fail, or load from elsewhere."""
     contexts, faults = [], []
 
-    def open_page(client, path="/", size=(1280, 800), **options):
-        contexts.append(browser.new_context(viewport={"width": size[0], "height": size[1]}, **options))
-        page, own = contexts[-1].new_page(), (client.url, "blob:", "data:")
+    def open_page(client, path=None, size=(1280, 800), beside=None, **options):
+        if not beside:
+            contexts.append(browser.new_context(viewport={"width": size[0], "height": size[1]}, **options))
+        page, own = (beside.context if beside else contexts[-1]).new_page(), (client.url, "blob:", "data:")
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page.goto(client.url + path)
+        page.goto(client.url + (path or client.link))
         return page
 
     yield open_page

@@ -9,11 +9,13 @@ import httpx2
 from doubles import StubDetector, StubModel
 from openai import OpenAI
 
+from lookdown.web import verbs
+
 
 class Client(httpx2.Client):
     def __init__(self, url, scratch):
         super().__init__(base_url=url, timeout=60, trust_env=False)
-        self.url, self.scratch = url, scratch
+        self.url, self.scratch, self.link = url, scratch, "/"
 
     def send_file(self, content, name="a.png"):
         return self.post("/v1/images", params={"name": name}, content=encoded(content))
@@ -79,6 +81,12 @@ class SlowDetector(StubDetector):
     def detect(self, tile, labels, min_score):
         time.sleep(0.1)
         return super().detect(tile, labels, min_score)
+
+
+def serve_stubs(folder, port):
+    """`lookdown serve`, for a process that can be killed."""
+    verbs._fetch_example_encoder = lambda say: None
+    verbs.serve(folder, port=port, model=StubModel(), detector=SlowDetector(tile_side=1200))
 
 
 def drag(page, size, box):

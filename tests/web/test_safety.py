@@ -197,7 +197,7 @@ def test_the_command_listens_on_loopback_and_removes_its_uploads(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
         try:
-            url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
+            url = next(found[0] for line in server.stderr if (found := re.search(r"http://[^/\s]+", line)))
             assert url.startswith("http://127.0.0.1:")
             assert httpx2.post(f"{url}/v1/images", content=encoded(STREET), timeout=30).is_success
             assert any(tmp_path.glob("lookdown-*/*"))

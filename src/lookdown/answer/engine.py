@@ -2,6 +2,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Self
 
 from lookdown.answer.asked_part import AskedPart
@@ -17,7 +18,7 @@ from lookdown.answer.asks import (
 from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource
 from lookdown.answer.measuring.corrections import Corrected, Person
 from lookdown.answer.measuring.filtering import real
-from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, names_in, tally, weakened
+from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, tally, weakened
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.planning import Planner
 from lookdown.answer.verdicts import UNKNOWN, Verdict
@@ -28,7 +29,6 @@ from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, open_picture
 from lookdown.language.categories import EVERYDAY, Categories
 from lookdown.language.labels import Labels
-from lookdown.language.reading import read
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 from lookdown.models.protocols import Detector, Model
 from lookdown.perceive.detected_layer import detected_layer
@@ -160,16 +160,17 @@ class Lookdown:
     ) -> dict[Ask, Verdict]:
         if part.is_empty:
             return dict.fromkeys(asks, Verdict(UNKNOWN, 0.0, "none"))
-        known = tuple(dict.fromkeys(one.label for one in corrected if one.spans(part.viewing)))
-        settled = [
-            ask for ask in asks if known and set() < {*names_in(read(ask.text, known).parts)} <= {*known}
-        ]
-        shared, verdicts = (part.viewing, self._models, self._by_example, self._categories, self._scans), {}
-        for person, group in ((Person(known), settled), (None, [ask for ask in asks if ask not in settled])):
-            verdicts |= Planner(Sources(*shared, corrected, person), self._facts, self._as_asked).answer(
-                group
-            )
-        return verdicts
+        sources = Sources(
+            part.viewing, self._models, self._by_example, self._categories, self._scans, corrected
+        )
+        person = Person(tuple(dict.fromkeys(one.label for one in corrected if one.spans(part.viewing))))
+        settled = [ask for ask in asks if person.has_seen_all_of(ask.text)]
+        others = Planner(sources, self._facts, self._as_asked).answer(
+            [ask for ask in asks if ask not in settled]
+        )
+        return others | Planner(
+            replace(sources, person=person, answered={}), self._facts, self._as_asked
+        ).answer(settled)
 
     def _findings(
         self, part: AskedPart, detector: Detector, labels: frozenset[str], min_score: float | None

@@ -1,4 +1,4 @@
-"""The work done on the page: a folder with one SQLite file, and the uploads. Pictures are known by content."""
+"""The work done on the page: a folder with one SQLite file and the uploads. Pictures go by content."""
 
 import secrets
 import shutil

@@ -37,7 +37,7 @@ def serve(
     say: Say = _to_stderr,
     **options: Any,
 ) -> None:
-    """The page and the API. `project` is the folder that keeps the page's work. `options` are those of `Lookdown`."""
+    """The page and the API. The folder `project` keeps the page's work. `options` are `Lookdown`'s."""
     pictures = None if folder is None else Path(folder)
     if pictures and not pictures.is_dir():
         raise LookdownError(f"{pictures}: not a folder")

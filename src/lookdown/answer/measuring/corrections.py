@@ -9,8 +9,11 @@ import shapely
 from PIL import Image
 
 from lookdown.core.boxes import Box, Detection, corners, ious
+from lookdown.core.filters import Class
 from lookdown.core.layers import PERSON, Layer
+from lookdown.core.queries import walk
 from lookdown.language.labels import Labels
+from lookdown.language.reading import read
 from lookdown.models.protocols import TileResult
 from lookdown.perceive.tile_runner import Viewing
 
@@ -39,6 +42,11 @@ class Person:
     aerial: bool = True
     threshold: float = 0.5
     tile_side: int = 512
+
+    def has_seen_all_of(self, question: str) -> bool:
+        nodes = walk(read(question, self.labels).parts) if self.labels else ()
+        names = {one.name for one in nodes if isinstance(one, Class)}
+        return bool(names) and names.issubset(self.labels or ())
 
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
         return TileResult([], saturated=False)

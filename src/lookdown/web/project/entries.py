@@ -116,7 +116,7 @@ def drawn_in(entries: Sequence[Entry]) -> set[Box]:
 
 
 def correct(project: Project, number: int, change: Correction) -> int | None:
-    """Applies one change to the layer as it is now, so tabs never undo each other. Gives a new box's number."""
+    """One change to the layer as it is now, so tabs never undo each other. Gives a new box's number."""
     with project.transaction():
         if (entry := project.entry(number)) is None or (layer := entry.layer) is None:
             raise Refusal(404, "That count is no longer in the project.")

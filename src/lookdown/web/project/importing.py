@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from lookdown.answer.asks import as_box
 from lookdown.core.boxes import Box, Detection
 from lookdown.language.nouns import plural
 from lookdown.store.project import Project
@@ -68,7 +69,7 @@ def import_entries(project: Project, shelf: Shelf, old: Sequence[OldEntry]) -> l
 
 
 def _entry(old: OldEntry, picture: str) -> Entry:
-    answer = replace(old.answer.as_answer(""), region=old.region and Box(*old.region))
+    answer = replace(old.answer.as_answer(""), region=as_box(old.region))
     if old.counted is None:
         return Entry(picture, answer, examples=old.examples)
     kept = {Box(*one.box) for one in old.boxes if not one.added}

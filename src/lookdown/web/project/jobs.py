@@ -103,6 +103,8 @@ class Jobs:
             if entry.picture in job.pictures:
                 is_there = entry.id and project.entry(entry.id)
                 project.answer_with(number, entry.picture, entry.id if is_there else record(project, entry))
+            if [entry.picture] == job.pictures[-1:]:  # so that a tab sees the last answer and the end as one
+                self._settle(number, "done")
         return True
 
     async def _answer(self, job: Job, picture: str, earlier: Sequence[Entry]) -> Entry:

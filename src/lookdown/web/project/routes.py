@@ -172,7 +172,7 @@ def _download_routes(project: Project, shelf: Shelf, scratch: Path, bands: Seque
     @routes.get("/jobs/{number}/total")
     def add_up(number: int) -> dict[str, Any] | None:
         added = total_of(downloads.rows_of(project, shelf, project.entries_in(number)))
-        return added and asdict(added)
+        return asdict(added) if added else None
 
     @routes.get("/download/{kind}")
     def download(

@@ -102,7 +102,8 @@ async function add(files) {
 async function ask(question) {
   const all = $("all").checked;
   const id = await changeProject("/jobs", { question, image: state.picture, all, region: state.region, like: state.examples });
-  change({ asked: id, ...(all && { table: id, view: "table" }) });
+  change({ asked: id, tool: "move", ...(all && { table: id, view: "table" }) });
+  settleAsked();
   await follow();
 }
 
@@ -116,7 +117,7 @@ function settleAsked() {
   if (!answered) return;
   $("said").textContent = `${spoken(answered.answer)}${answered.answer.unsure ? ", unsure" : ""}`;
   if ($("question").value === job.question) $("question").value = "";
-  if (answered.picture === state.picture) change({ entry: answered.id, view: "image", tool: "move" });
+  if (answered.picture === state.picture) change({ entry: answered.id, view: "image" });
 }
 
 /** Takes up what jobs and other tabs have done. */
