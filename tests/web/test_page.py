@@ -57,7 +57,7 @@ def test_upload_ask_draw_correct_and_download(serve, visit, tmp_path):
     page.click("#tool-correct")
     page.mouse.click(*on_screen(page, SIZE, 130, 215))
     expect(shown(page)).to_have_text("2")
-    page.click("#tool-add")
+    page.click("#tool-draw")
     drag(page, SIZE, (800, 100, 860, 130))
     expect(page.locator(".notice")).to_contain_text("outside")
     for box in (missed := (400, 200, 460, 230), (400, 420, 460, 450)):
@@ -215,7 +215,7 @@ def test_a_pan_or_a_slip_adds_no_box(serve, visit):
     assert on_screen(page, SIZE, 0, 0) != before
     expect(page.locator(".leaflet-pan-anim")).to_have_count(0)
     page.click("#fit")
-    page.click("#tool-add")
+    page.click("#tool-draw")
     screen, (x, y) = page.context.new_cdp_session(page), on_screen(page, SIZE, 700, 100)
     for kind, points in (("Start", [{"x": x, "y": y}]), ("Move", [{"x": x + 8, "y": y + 8}]), ("End", [])):
         screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
@@ -246,7 +246,7 @@ def test_checking_is_for_counts_and_lasts_until_a_change(serve, visit, tmp_path)
     page = counted(serve, visit, write_raster(tmp_path / "a.tif", STREET))
     page.check("#checked")
     expect(page.locator(".badge")).to_have_text("checked")
-    page.keyboard.press("a")
+    page.keyboard.press("d")
     drag(page, SIZE, (700, 100, 760, 130))
     expect(page.locator(".badge")).to_have_text("corrected")
     expect(page.locator("#checked")).not_to_be_checked()

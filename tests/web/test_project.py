@@ -59,7 +59,7 @@ def running(folder, port=0):
 
 def draw(page, *boxes):
     page.click("#tool-correct")
-    page.click("#tool-add")
+    page.click("#tool-draw")
     for box in boxes:
         drag(page, SIZE, box)
 
@@ -173,6 +173,10 @@ def test_the_project_needs_the_link_and_can_be_deleted(serve, visit, flight):
     for path in ("/", "/?token=wrong"):
         expect(visit(client, path).locator("p")).to_contain_text("Open the whole link")
 
+    client.get(client.link)
+    assert "another project" in refusal(
+        client.delete("/project", headers={"Lookdown-Project": "earlier"}), 409
+    )
     page.on("dialog", lambda dialog: dialog.accept())
     page.click("#menu-button")
     page.click("#delete")

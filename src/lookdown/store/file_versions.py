@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from lookdown.core.errors import LookdownError, PictureError
@@ -33,15 +34,22 @@ def picture_digest(path: Path) -> str | None:
 def file_digest(path: Path) -> str | None:
     """Its SHA-256, which is remembered until the file changes. None if it cannot be read."""
     try:
-        stat, known = path.stat(), SavedResults("digests")
-        stamp = digest(path.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        if (found := known.get(stamp, str)) is None:
-            with path.open("rb") as file:
-                found = hashlib.file_digest(file, "sha256").hexdigest()
-            with suppress(LookdownError):
-                known.save(stamp, found)
+        stat = path.stat()
+        return _file_digest(
+            path, digest(path.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        )
     except OSError:
         return None
+
+
+@lru_cache(maxsize=100_000)
+def _file_digest(path: Path, stamp: str) -> str:
+    known = SavedResults("digests")
+    if (found := known.get(stamp, str)) is None:
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        with suppress(LookdownError):
+            known.save(stamp, found)
     return found
 
 

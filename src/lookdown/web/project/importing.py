@@ -54,8 +54,7 @@ def import_entries(project: Project, shelf: Shelf, old: Sequence[OldEntry]) -> l
             taken.append(one.key)
             if not project.is_first_import(digest(one.key, one.version)):
                 continue
-            if project.name_of(picture) is None:
-                project.name_pictures({picture: printable(one.answer.image)})
+            project.name_pictures({picture: project.name_of(picture) or printable(one.answer.image)})
             entry = _entry(one, picture)
             entry.id = project.add_entry(entry)
             if one.batch:

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 from cachetools import LRUCache, cached
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import FileResponse, JSONResponse
+from pydantic import Field
 from starlette.background import BackgroundTask
 
 from lookdown.answer.asks import as_box, checked_questions
@@ -19,6 +20,7 @@ from lookdown.answer.totals import Total
 from lookdown.core.boxes import Box
 from lookdown.store.project import Project
 from lookdown.store.records import Entry, Job
+from lookdown.store.resume import digest
 from lookdown.web.guard import PROJECT, UPLOADS
 from lookdown.web.limits import Refusal
 from lookdown.web.project import downloads, entries
@@ -28,13 +30,20 @@ from lookdown.web.project.shelf import Shelf
 from lookdown.web.schemas import Correction, Question
 from lookdown.web.tiles import Tiles, tile_routes
 
-Number = Annotated[int, Query(ge=0, lt=2**63)]
+Number = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 def project_routes(
     project: Project, shelf: Shelf, jobs: Jobs, tiles: Tiles, scratch: Path, bands: Sequence[int] | None
 ) -> APIRouter:
-    routes = APIRouter(prefix=PROJECT, include_in_schema=False)
+    name = digest(project.key)
+
+    async def is_meant(lookdown_project: Annotated[str, Header()] = "") -> None:
+        """A tab left open must not correct the project that is served at its address next."""
+        if lookdown_project not in ("", name):
+            raise Refusal(409, "Lookdown now serves another project. Reload the page.")
+
+    routes = APIRouter(prefix=PROJECT, include_in_schema=False, dependencies=[Depends(is_meant)])
     routes.include_router(_picture_routes(shelf, tiles))
     routes.include_router(_answer_routes(project, shelf, jobs))
     routes.include_router(_download_routes(project, shelf, scratch, bands))
@@ -48,6 +57,7 @@ def project_routes(
             revision, reset = project.revisions()
             since = since if reset <= since <= revision else 0
             state = {
+                "name": name,
                 "revision": revision,
                 "entries": [entries.summary(entry) for entry in project.entries(since)],
                 "jobs": [_job(project, job) for job in project.jobs(since)],
@@ -121,16 +131,16 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
         )
 
     @routes.post("/jobs/{number}/stop", status_code=204)
-    async def stop(number: int) -> None:
+    async def stop(number: Number) -> None:
         jobs.stop(number)
 
     @routes.delete("/jobs/{number}", status_code=204)
-    async def remove_job(number: int) -> None:
+    async def remove_job(number: Number) -> None:
         jobs.stop(number)
         project.remove_job(number)
 
     @routes.get("/entries/{number}")
-    def boxes(number: int) -> JSONResponse:
+    def boxes(number: Number) -> JSONResponse:
         """Each as its corners, its number in the layer, and whether a person drew it."""
         entry = _entry(project, number)
         if entry.layer:
@@ -142,11 +152,11 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
         return JSONResponse({"id": number, "revision": entry.revision, "boxes": found})
 
     @routes.post("/entries/{number}")
-    def correct(number: int, change: Correction) -> int | None:
+    def correct(number: Number, change: Correction) -> int | None:
         return entries.correct(project, number, change)
 
     @routes.delete("/entries/{number}", status_code=204)
-    def remove_entry(number: int) -> None:
+    def remove_entry(number: Number) -> None:
         project.remove_entry(number)
 
     return routes
@@ -170,7 +180,7 @@ def _download_routes(project: Project, shelf: Shelf, scratch: Path, bands: Seque
         return downloads.total_of(rows)
 
     @routes.get("/jobs/{number}/total")
-    def add_up(number: int) -> dict[str, Any] | None:
+    def add_up(number: Number) -> dict[str, Any] | None:
         added = total_of(downloads.rows_of(project, shelf, project.entries_in(number)))
         return asdict(added) if added else None
 

@@ -5,6 +5,7 @@ import hashlib
 import re
 import secrets
 import threading
+import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
 from pathlib import Path
@@ -45,6 +46,9 @@ class Shelf:
         self._lock = threading.Lock()
         self.in_folder: dict[str, Shown] = {}
         self.refresh()
+        for draft in project.uploads.glob(f"{DRAFT_PREFIX}*"):
+            if draft.stat().st_mtime < time.time() - 3600:  # a kill broke its upload off
+                draft.unlink()
 
     def refresh(self) -> None:
         """Only new and changed files are read."""

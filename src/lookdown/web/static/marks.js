@@ -27,6 +27,8 @@ export const Marks = L.Canvas.extend({
       if (Math.max(rectangle[2], rectangle[3]) > 4) stroke(rectangle, colour, 2, dashed);
       else Object.assign(pen, { fillStyle: colour }).fillRect(rectangle[0], rectangle[1], Math.max(2, rectangle[2]), Math.max(2, rectangle[3]));
     }
-    if (this.current) for (const [colour, width] of [["#000", 7], [CURRENT, 4]]) stroke(placed(this.current), colour, width);
+    if (!this.current) return;
+    const [x, y, width, height] = placed(this.current);
+    for (const [colour, line] of [["#000", 6], [CURRENT, 3]]) stroke([x - 5, y - 5, width + 10, height + 10], colour, line);
   },
 });

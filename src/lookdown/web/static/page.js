@@ -35,7 +35,7 @@ const shown = { file: null, tool: null, boxes: null, fetching: null, marks: null
 const picture = () => pictureOf(state.picture);
 const entry = () => project.entries.get(state.entry);
 const table = () => project.jobs.get(state.table);
-const isCorrecting = () => state.tool === "correct" || state.tool === "add";
+const isCorrecting = () => state.tool === "correct" || state.tool === "draw";
 
 const TOOLS = {
   move: {},
@@ -53,8 +53,8 @@ const TOOLS = {
     colour: COLOURS.example,
     onBox: (box) => change({ examples: [...state.examples, box] }),
   },
-  correct: { hint: "Click a wrong box to remove it. For a missed object use Add, or drag with Shift.", colour: COLOURS.added, onBox: addBox, pans: true },
-  add: { hint: "Drag round each missed object.", colour: COLOURS.added, onBox: addBox },
+  correct: { hint: "Click a wrong box to remove it. For a missed object use Draw, or drag with Shift.", colour: COLOURS.added, onBox: addBox, pans: true },
+  draw: { hint: "Drag round each missed object.", colour: COLOURS.added, onBox: addBox },
 };
 
 function change(fields = {}) {
@@ -66,6 +66,7 @@ function change(fields = {}) {
   if (state.entry !== before.entry) state.undo = [];
   if (!table()?.isTable) state.table = tables().at(-1)?.id;
   if (!VIEWS.includes(state.view) || (state.view === "table" ? !table() : project.pictures.length < 2)) state.view = "image";
+  if (state.view === "image" && before.view !== "image") $("one").checked = true;
   if (!picture() || (isCorrecting() && !entry()?.count)) state.tool = "move";
   const place = ["picture", "entry", "table", "view"].filter((key) => state[key]).map((key) => [key, state[key]]);
   if (location.hash.slice(1) !== `${new URLSearchParams(place)}`) history.replaceState(null, "", `#${new URLSearchParams(place)}`);
@@ -221,7 +222,7 @@ function renderMap() {
   shown.marks = marks;
   for (const name in TOOLS) $(`tool-${name}`).ariaPressed = name === tool;
   $("tool-correct").disabled = !entry()?.count;
-  $("tool-add").hidden = $("undo").hidden = !isCorrecting();
+  $("tool-draw").hidden = $("undo").hidden = !isCorrecting();
   $("undo").disabled = !state.undo.length;
   $("hint").hidden = tool === "move";
   $("hint-text").textContent = TOOLS[tool].hint ?? "";
@@ -347,7 +348,7 @@ shortcuts({
   r: () => pickTool("region"),
   e: () => pickTool("examples"),
   c: () => pickTool("correct"),
-  a: () => pickTool("add"),
+  d: () => pickTool("draw"),
   u: undo,
   Escape({ target }) {
     if (target.matches("input")) target.blur();

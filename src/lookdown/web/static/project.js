@@ -1,5 +1,5 @@
 // This tab's copy of the project. Only the server changes it, so all tabs agree.
-import { call, send } from "./server.js";
+import { call, headers, send } from "./server.js";
 
 /** `pictures` are in the shelf's order. The others are by id, oldest first. */
 export const project = { pictures: [], entries: new Map(), jobs: new Map(), progress: {}, revision: 0 };
@@ -26,7 +26,8 @@ function inTurn(task) {
 }
 
 async function fetchChanges() {
-  const { revision, pictures, entries, jobs, progress } = await call(`/project?since=${project.revision}`);
+  const { name, revision, pictures, entries, jobs, progress } = await call(`/project?since=${project.revision}`);
+  headers["Lookdown-Project"] = name;
   if (pictures) {
     const known = (picture, order) => Object.assign(byId.get(picture.id) ?? { url: `/project/v1/images/${picture.id}` }, picture, { order });
     Object.assign(project, { pictures: pictures.map(known), entries: new Map(), jobs: new Map() });

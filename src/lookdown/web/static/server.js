@@ -1,9 +1,12 @@
 const GONE = "Lookdown does not answer. Is it still running?";
 const failure = (message, status) => Object.assign(new Error(message), { status });
 
+/** They go with every request. */
+export const headers = {};
+
 export async function send(path, body, options = {}) {
-  const posting = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path, { ...(body && posting), ...options }).catch((error) => {
+  const posting = { method: "POST", headers: { ...headers, "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(path, { headers, ...(body && posting), ...options }).catch((error) => {
     throw error.name === "AbortError" ? error : failure(GONE, 0);
   });
   if (response.ok) return response;
@@ -18,6 +21,7 @@ export function upload(file, name, signal, onProgress) {
   return new Promise((resolve, reject) => {
     const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
     request.open("POST", `/project/v1/images?${new URLSearchParams({ name })}`);
+    for (const name in headers) request.setRequestHeader(name, headers[name]);
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onerror = () => reject(failure(`${name}: the upload broke off.`, 0));
     request.onabort = () => reject(signal.reason);

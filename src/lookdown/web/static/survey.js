@@ -3,7 +3,7 @@ import { spoken } from "./cards.js";
 import { $, element, some } from "./dom.js";
 import { call } from "./server.js";
 
-const AT_ONCE = 200;
+const AT_ONCE = 100;
 const LABELLED = 150; // more labels than this hide the map
 const COLOURS = { none: "#9aa5b4", sure: "#5aa2f0", unsure: "#ffc24d", checked: "#4dff88" };
 const shapes = new Map();
@@ -17,21 +17,27 @@ export async function showSurvey(pictures, rows, onOpen) {
   if (pictures !== listed) {
     listed = pictures;
     const missing = pictures.filter(({ id }) => !shapes.get(id));
-    for (let start = 0; start < missing.length && pictures === listed; start += AT_ONCE) {
+    let placed = place(pictures);
+    for (let start = 0; start < missing.length; start += AT_ONCE) {
       $("survey-status").textContent = `Placing image ${start + 1} of ${missing.length}`;
       const batch = missing.slice(start, start + AT_ONCE);
       const footprints = await call("/project/footprints", batch.map(({ id }) => id));
+      if (pictures !== listed) return;
       batch.forEach((picture, n) => shapes.set(picture.id, footprints[n].length && shapeOf(picture, footprints[n], onOpen)));
+      placed = place(pictures);
     }
-    if (pictures !== listed) return;
-    const placed = pictures.map(({ id }) => shapes.get(id)).filter(Boolean);
-    layer.clearLayers();
-    if (placed.length) map.fitBounds(L.featureGroup(placed).getBounds(), { padding: [30, 30], animate: false });
-    placed.forEach((shape) => shape.addTo(layer));
     const others = pictures.length - placed.length;
     $("survey-status").textContent = `${some(placed.length, "image")} on the map${others ? `, ${others} with no position` : ""}. North is up.`;
   }
   paint();
+}
+
+function place(pictures) {
+  const placed = pictures.map(({ id }) => shapes.get(id)).filter(Boolean);
+  layer.clearLayers();
+  if (placed.length) map.fitBounds(L.featureGroup(placed).getBounds(), { padding: [30, 30], animate: false });
+  placed.forEach((shape) => shape.addTo(layer));
+  return placed;
 }
 
 function newMap() {
@@ -43,7 +49,7 @@ function newMap() {
 }
 
 function shapeOf(picture, corners, onOpen) {
-  const shape = L.polygon(corners.map(([longitude, latitude]) => [latitude, longitude]), { weight: 1.5, fillOpacity: 0.08 });
+  const shape = L.polygon(corners.map(([longitude, latitude]) => [latitude, longitude]), { color: COLOURS.none, weight: 1.5, fillOpacity: 0.08 });
   const words = () => [picture.name, answers.has(picture.id) && spoken(answers.get(picture.id).answer)].filter(Boolean).join(": ");
   shape.bindTooltip(() => element("span", {}, words()), { sticky: true });
   return Object.assign(shape, { picture, open: () => onOpen(picture.id, answers.get(picture.id)?.id) }).on("click", () => shape.open());

@@ -15,6 +15,7 @@ const COLUMNS = {
 };
 let order = { by: "Image", sign: 1 };
 let most = ROWS_AT_ONCE;
+let adding = Promise.resolve();
 let drawn, totalFor;
 
 const stateOf = (rows) => rows.map(({ entry, picture }) => `${entry.id} ${entry.revision} ${picture.place} ${picture.name}`).join();
@@ -63,9 +64,13 @@ async function showTotal(job, rows) {
   const part = rows.length < job.size ? `${rows.length.toLocaleString("en")} of ` : "";
   const facts = [part + some(job.size, "image"), unsure && `${unsure} unsure`, failed && `${failed} unreadable`];
   const start = `${facts.filter(Boolean).join(", ")}. `;
-  $("table-total").textContent = start + (job.state === "running" ? "" : "Adding up…");
+  const counts = rows.filter(({ entry }) => entry.count).map(({ entry }) => entry.answer.value ?? 0);
+  const sum = counts.length ? `Their counts add up to ${counts.reduce((a, b) => a + b)}${job.state === "running" ? " so far." : "; merging what they share…"}` : "";
+  $("table-total").textContent = start + sum;
   if (job.state === "running") return;
-  const total = await call(`/project/jobs/${job.id}/total`).catch((error) => {
+  // One at a time: a large survey takes a while, and a browser has few connections.
+  adding = adding.catch(() => {}).then(() => asked === totalFor && call(`/project/jobs/${job.id}/total`));
+  const total = await adding.catch((error) => {
     totalFor = null;
     throw error;
   });
