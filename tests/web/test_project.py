@@ -71,14 +71,15 @@ def total(page):
 def test_two_tabs_corrections_outlive_a_kill_and_a_move_and_every_download_agrees(visit, flight):
     with running(flight) as server:
         first = visit(server)
-        second = visit(server, beside=first)
         ask_all(first)
         expect(total(first)).to_contain_text("Total on the ground: 6")
         first.click("#show-image")
-        for tab in (first, second):
+        second = visit(server, beside=first)
+        for tab in (second, first):
             open_image(tab, "a.tif")
         draw(first, (100, 500, 160, 530), (300, 500, 360, 530), (500, 600, 560, 630))
         expect(shown(second)).to_have_text("7")
+        second.bring_to_front()
         second.check("#checked")
         expect(first.locator(".badge")).to_have_text("checked")
         open_image(second, "b.tif")

@@ -49,6 +49,7 @@ def saved_features(page):
 
 
 def open_image(page, name):
+    page.bring_to_front()  # a tab behind another draws once a second
     page.locator("#shelf .open").filter(has_text=name).click()
     expect(page.locator("#title")).to_contain_text(f"{name} · ")
     ready(page)

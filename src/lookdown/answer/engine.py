@@ -2,7 +2,6 @@ import copy
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from typing import Self
 
 from lookdown.answer.asked_part import AskedPart
@@ -160,17 +159,15 @@ class Lookdown:
     ) -> dict[Ask, Verdict]:
         if part.is_empty:
             return dict.fromkeys(asks, Verdict(UNKNOWN, 0.0, "none"))
-        sources = Sources(
-            part.viewing, self._models, self._by_example, self._categories, self._scans, corrected
-        )
         person = Person(tuple(dict.fromkeys(one.label for one in corrected if one.spans(part.viewing))))
-        settled = [ask for ask in asks if person.has_seen_all_of(ask.text)]
-        others = Planner(sources, self._facts, self._as_asked).answer(
-            [ask for ask in asks if ask not in settled]
-        )
-        return others | Planner(
-            replace(sources, person=person, answered={}), self._facts, self._as_asked
-        ).answer(settled)
+        by_finder: dict[Person | None, list[Ask]] = defaultdict(list)
+        for ask in asks:
+            by_finder[person if person.has_seen_all_of(ask.text) else None].append(ask)
+        shared = part.viewing, self._models, self._by_example, self._categories, self._scans, corrected
+        verdicts: dict[Ask, Verdict] = {}
+        for finder, group in by_finder.items():
+            verdicts |= Planner(Sources(*shared, finder), self._facts, self._as_asked).answer(group)
+        return verdicts
 
     def _findings(
         self, part: AskedPart, detector: Detector, labels: frozenset[str], min_score: float | None

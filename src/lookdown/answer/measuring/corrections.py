@@ -33,7 +33,7 @@ class Corrected(NamedTuple):
         return viewing.region.within(self.region) == viewing.region
 
 
-@dataclass
+@dataclass(eq=False)
 class Person:
     """Has the detector's role where corrections hold all that a question names. No model checks a person."""
 

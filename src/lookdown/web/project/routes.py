@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 from cachetools import LRUCache, cached
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import Field
 from starlette.background import BackgroundTask
@@ -38,9 +38,9 @@ def project_routes(
 ) -> APIRouter:
     name = digest(project.key)
 
-    async def is_meant(lookdown_project: Annotated[str, Header()] = "") -> None:
+    async def is_meant(request: Request) -> None:
         """A tab left open must not correct the project that is served at its address next."""
-        if lookdown_project not in ("", name):
+        if request.headers.get("lookdown-project", name) != name:
             raise Refusal(409, "Lookdown now serves another project. Reload the page.")
 
     routes = APIRouter(prefix=PROJECT, include_in_schema=False, dependencies=[Depends(is_meant)])
