@@ -1,7 +1,9 @@
 """Adds up a folder's counts without counting twice what overlapping pictures share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +14,16 @@ from scipy.spatial import KDTree
 
 from lookdown.core.answers import Answer, Findings
 from lookdown.core.boxes import corners
+from lookdown.core.errors import LookdownError
 from lookdown.imagery import open_picture
 from lookdown.imagery.georeference import WGS84
 
 _GEOCENTRIC = "EPSG:4978"
+_Result = TypeVar("_Result", bound=Findings)
+
+
+class _Unplaced(LookdownError):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,33 +43,42 @@ def total(results: Sequence[Findings]) -> Total:
         f" Left out: {len(results) - len(done)} that could not be read." if done != list(results) else ""
     )
     counts = [int(r.answer) if isinstance(r, Answer) and r.answer.isdecimal() else len(r.boxes) for r in done]
-    plain_sum, to_metres = sum(counts), Transformer.from_crs(WGS84, _GEOCENTRIC, always_xy=True)
+    try:
+        if counts != [len(result.boxes) for result in done]:
+            raise _Unplaced("These counts come without boxes")
+        distinct, approximate = without_repeats(done)
+    except _Unplaced as reason:
+        return Total(
+            None, sum(counts), True, f"{reason}, so what the images share cannot be merged.{left_out}"
+        )
+    caveat = " Photo positions are good to a few metres, and what moved counts twice." if approximate else ""
+    unsure = approximate or bool(left_out) or any(result.unsure for result in done)
+    count = sum(len(result.boxes) for result in distinct)
+    return Total(count, sum(counts), unsure, f"Merged by ground position.{caveat}{left_out}")
 
-    def refused(reason: str) -> Total:
-        return Total(None, plain_sum, True, f"{reason}, so what the images share cannot be merged.{left_out}")
 
-    spots, reaches, approximate = np.empty((0, 3)), np.empty(0), False
-    for result, count in zip(done, counts, strict=True):
-        if count != len(result.boxes):
-            return refused("These counts come without boxes")
-        if not count:
-            continue
+def without_repeats(results: Sequence[_Result]) -> tuple[list[_Result], bool]:
+    """Each with the objects that no earlier one shows, and whether rough positions decided any of that."""
+    to_metres = Transformer.from_crs(WGS84, _GEOCENTRIC, always_xy=True)
+    spots, reaches, kept, approximate = np.empty((0, 3)), np.empty(0), list(results), False
+    for number, result in ((number, one) for number, one in enumerate(results) if one.boxes):
         with open_picture(result.image) as picture:
             georeference = picture.georeference
         if georeference is None:
-            return refused(f"{result.image} has no georeference and is no straight-down drone photo")
+            raise _Unplaced(f"{result.image} has no georeference and is no straight-down drone photo")
         boxes = corners([found.box for found in result.boxes])
         first, last = (
-            np.column_stack(to_metres.transform(*georeference.to_lonlat(*xy.T), np.zeros(count)))
+            np.column_stack(to_metres.transform(*georeference.to_lonlat(*xy.T), np.zeros(len(boxes))))
             for xy in (boxes[:, :2], boxes[:, 2:])
         )
         centres, reach = (first + last) / 2, np.linalg.norm(first - last, axis=1) * 0.4 + georeference.error
-        new = _unmatched(centres, reach, spots, reaches)
+        margin = max(reach.max(), reaches.max(initial=0))
+        nearby = ((spots >= centres.min(0) - margin) & (spots <= centres.max(0) + margin)).all(1)
+        new = _unmatched(centres, reach, spots[nearby], reaches[nearby])
         spots, reaches = np.vstack([spots, centres[new]]), np.r_[reaches, reach[new]]
         approximate |= georeference.error > 0 and not new.all()
-    caveat = " Photo positions are good to a few metres, and what moved counts twice." if approximate else ""
-    unsure = approximate or bool(left_out) or any(result.unsure for result in done)
-    return Total(len(spots), plain_sum, unsure, f"Merged by ground position.{caveat}{left_out}")
+        kept[number] = replace(result, boxes=tuple(compress(result.boxes, new)))
+    return kept, approximate
 
 
 def _unmatched(

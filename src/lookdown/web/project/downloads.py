@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from lookdown.answer import exports
-from lookdown.answer.totals import Total, total
+from lookdown.answer.totals import Total, total, without_repeats
 from lookdown.core.answers import Answer
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
@@ -19,7 +19,6 @@ from lookdown.web.annotations import Marked, write_annotations
 from lookdown.web.limits import Refusal
 from lookdown.web.pictures import Shown
 from lookdown.web.project.entries import current, drawn_in
-from lookdown.web.project.repeats import without_repeats
 from lookdown.web.project.shelf import Shelf, in_order
 
 Kind = Literal["geojson", "csv", "jpg", "zip", "html"]
@@ -114,7 +113,7 @@ def _write_geojson(path: Path, rows: Sequence[Row], added: Total | None) -> str:
     """A feature for each object of the total. One that cannot be placed has no geometry."""
     answers, features, unplaced = [row.answer for row in rows], [], list[str]()
     if added and added.count is not None and added.count < added.sum:
-        answers = without_repeats(answers)
+        answers, _ = without_repeats(answers)
     for row, boxes in ((row, one.boxes) for row, one in zip(rows, answers, strict=True) if one.boxes):
         made = None
         if row.shown:
