@@ -134,3 +134,8 @@ def test_the_range_of_roughly_placed_photos_does_not_trust_their_merge(tmp_path)
     for name, latitude in {"a": 46.5, "b": 46.5, "far": 46.51}.items():
         drone_photo(tmp_path / f"{name}.jpg", scene((200, 100), red=CARS), latitude)
     assert f"{QUESTION} 4 range 4 to 6 unsure" in section(situation_report(ask(tmp_path)), "Unsure findings")
+
+
+def test_its_reader_is_told_of_no_options(tmp_path):
+    page = situation_report(ask(write_raster(tmp_path / "a.tif", scene((99, 99))), "How many trees?"))
+    assert "No detector at hand finds trees." in page and "--like" not in page

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from lookdown.answer.asked_part import OUTSIDE
+from lookdown.answer.measuring.selection import ADVICE
 from lookdown.answer.totals import Total, total
 from lookdown.answer.verdicts import UNKNOWN
 from lookdown.core.answers import Answer, Findings
@@ -57,7 +58,7 @@ class Entry:
         return Figure(
             UNKNOWN if answer.error else answer.answer if count is None else f"{count:,}",
             answer.unsure,
-            answer.error or answer.note or "",
+            answer.error or (answer.note or "").replace(f" {ADVICE}", ""),  # its reader has no options to set
             ends,
             unit,
             count,
