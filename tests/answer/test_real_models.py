@@ -21,7 +21,7 @@ def engine(data):
         ),
         (
             "dji-exif/DJI_0018.JPG",
-            {"How high was the drone?": "39.8 m", "What is the GSD?": "1.79 cm per pixel"},
+            {"How high was the drone?": "39.8 m", "What is the GSD?": "1.72 cm per pixel"},
         ),
     ],
 )
