@@ -177,7 +177,7 @@ class Lookdown:
             return Findings(image=name, confidence=0.0, unsure=True, model="none")
         seen = self._scans.get(part.viewing, detector, labels, 1 if min_score is None else min_score)
         layer = detected_layer(seen, part.viewing, detector, labels)
-        doubts = [doubt for each in layer.doubts.values() for doubt in each]
+        doubts = layer.all_doubts
         result = weakened(
             tally(layer, real(layer), detector.name), *doubts, *[NOT_FROM_ABOVE] * (not detector.aerial)
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from lookdown.answer.measuring.evaluator import evaluate, with_its_name
 from lookdown.answer.measuring.logic import together
 from lookdown.answer.measuring.selection import can_find, names_in
-from lookdown.answer.measuring.sources import Sources, Waiting
+from lookdown.answer.measuring.sources import Sources, Waiting, all_before_waiting
 from lookdown.answer.prompting import ask_model
 from lookdown.answer.two_models.collaboration import collaborate
 from lookdown.answer.verdicts import CannotTell, Verdict
@@ -57,12 +57,7 @@ class Planner:
         queries = [part.query for part in reading.parts]
         if self._is_for_the_model(ask, reading):
             return self._word_for_word(ask)
-        verdicts = []
-        for part in reading.parts:
-            with suppress(Waiting):
-                verdicts.append(self._part(part))
-        if len(verdicts) < len(queries):
-            raise Waiting
+        verdicts = all_before_waiting(self._part, reading.parts)
         verdict = (
             verdicts[0]
             if len(verdicts) == 1

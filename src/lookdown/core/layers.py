@@ -55,6 +55,10 @@ class Layer:
     def __len__(self) -> int:
         return len(self.found)
 
+    @property
+    def all_doubts(self) -> list[str]:
+        return [doubt for each in self.doubts.values() for doubt in each]
+
     def count(self, rows: Rows) -> int:
         return len(np.unique(self.identities[rows]))
 

@@ -140,9 +140,6 @@ class Categories:
     def names(self) -> frozenset[str]:
         return frozenset(self._stands_for).union(*self._stands_for.values())
 
-    def has_kinds(self, name: str) -> bool:
-        return any(self.is_a(other, name) and not self.is_a(name, other) for other in self._stands_for)
-
     @classmethod
     def everyday(cls) -> Self:
         extra: dict[str, list[str]] = {name: [] for name in (*_OTHER_THINGS.split(","), *COVER)}

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from lookdown.core.errors import LookdownError
@@ -25,6 +26,7 @@ class Labels:
     def __init__(self, labels: Sequence[str] | None, categories: Categories) -> None:
         self._labels, self._categories = labels, categories
         self._words = {label: canonical(label).split() for label in labels or ()}
+        self.meaning = cache(self._meaning)  # each step of a query asks again
 
     def named(self, name: str) -> frozenset[str]:
         """Those that are a `name`."""
@@ -40,7 +42,7 @@ class Labels:
         found = found or frozenset(label for label in self._labels if label == stored)
         return found or (self.named(LOOSELY[name]) if name in LOOSELY else found)
 
-    def meaning(self, name: str) -> Meaning:
+    def _meaning(self, name: str) -> Meaning:
         words = name.split()
         for start in range(len(words)):
             head = " ".join(words[start:])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lookdown.answer.measuring import facts, logic, presence, quantities
 from lookdown.answer.measuring.selection import Selection
-from lookdown.answer.measuring.sources import Sources, Waiting
+from lookdown.answer.measuring.sources import Sources, all_before_waiting
 from lookdown.answer.verdicts import CannotTell, Verdict
 from lookdown.core.answers import Ask
 from lookdown.core.filters import And, Not, Or
@@ -52,16 +52,7 @@ def evaluate(query: Query, sources: Sources) -> Verdict:
 
 
 def _each(queries: Sequence[Query], sources: Sources) -> list[Verdict]:
-    """Goes through all before it waits, so that a model gets their questions together."""
-    verdicts = []
-    for query in queries:
-        try:
-            verdicts.append(evaluate(query, sources))
-        except Waiting:
-            continue
-    if len(verdicts) < len(queries):
-        raise Waiting
-    return verdicts
+    return all_before_waiting(lambda query: evaluate(query, sources), queries)
 
 
 def _evaluate(query: Query, sources: Sources) -> Verdict:

@@ -42,7 +42,7 @@ from lookdown.perceive.extents import Extents, Floats, extents
 CENTRE = Box(0.25, 0.25, 0.75, 0.75)
 _NEAR = (0.5, 1.5, 3)
 """The gap at which two things are surely, likely and possibly near each other, in their mean length."""
-_COLOUR = (0.9, 0.1)
+SURE_COLOUR, _POSSIBLE_COLOUR = 0.9, 0.1
 _TIE = 0.01
 Colours = Callable[[list[Detection]], list[dict[str, float]]]
 
@@ -175,8 +175,8 @@ class Filtering:
             chance = chances.get(name, 0)
             likely[row] = chance > 0 and chance == max(chances.values())
             surely[row], possibly[row] = (
-                chance >= _COLOUR[0],
-                likely[row] or chance > _COLOUR[1] or not chances,
+                chance >= SURE_COLOUR,
+                likely[row] or chance > _POSSIBLE_COLOUR or not chances,
             )
         return Match(surely, likely, possibly)
 

@@ -8,6 +8,7 @@ import shapely
 from numpy.typing import NDArray
 
 from lookdown.answer.measuring.facts import bearing, coordinates, placed, scale_error
+from lookdown.answer.measuring.filtering import SURE_COLOUR
 from lookdown.answer.measuring.selection import Selection
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.verdicts import CannotTell, Verdict
@@ -46,7 +47,7 @@ def breakdown(sources: Sources, query: Breakdown) -> Verdict:
         raise CannotTell("Colours need a general model that gives probabilities: see --model.")
     else:
         names = [max(colours[row], key=colours[row].__getitem__) for row in rows]
-        if unclear := sum(max(chances.values()) < 0.9 for chances in colours.values()):
+        if unclear := sum(max(chances.values()) < SURE_COLOUR for chances in colours.values()):
             found = found.doubted(f"The colour of {unclear} could not be told for sure.")
     counts = Counter(names)
     if query.show == "number":

@@ -103,7 +103,7 @@ class Selection:
         """With the doubts about the boxes being right, but not those about their being all."""
         filtering, detector = self.filtering, self.sources.detector
         assert detector
-        doubts = [*filtering.doubts, *(doubt for each in filtering.layer.doubts.values() for doubt in each)]
+        doubts = [*filtering.doubts, *filtering.layer.all_doubts]
         if filtering.not_applied:
             words = ", ".join(f"'{words}'" for words in dict.fromkeys(filtering.not_applied))
             doubts.insert(0, f"Not applied: {words}.")

@@ -1,8 +1,10 @@
 """What the questions about one region can draw on. All of it is worked out on first use, and shared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 from lookdown.answer.loaded_models import LoadedModels
 from lookdown.answer.measuring.corrections import Corrected, Person, with_corrections
@@ -20,9 +22,22 @@ from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.second_opinion import SecondOpinion
 from lookdown.perceive.tile_runner import Viewing
 
+_Asked = TypeVar("_Asked")
+
 
 class Waiting(Exception):
     """A query needs a model's answer. It is run again when those of all the questions have come."""
+
+
+def all_before_waiting(answer: Callable[[_Asked], Verdict], parts: Sequence[_Asked]) -> list[Verdict]:
+    """Goes through all before it waits, so that a model gets their questions together."""
+    verdicts = []
+    for part in parts:
+        with suppress(Waiting):
+            verdicts.append(answer(part))
+    if len(verdicts) < len(parts):
+        raise Waiting
+    return verdicts
 
 
 @dataclass
