@@ -42,6 +42,8 @@ class TileResult:
     """In the tile's pixels."""
     saturated: bool = False
     """The model ran out of boxes, so there may be more objects."""
+    strangeness: float = 0
+    """How far the tile lies from what the detector learnt. Over 1 is unfamiliar."""
 
 
 class Detector(Protocol):

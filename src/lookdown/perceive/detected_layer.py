@@ -10,12 +10,15 @@ from lookdown.perceive.tiling import Scan
 
 TOO_COARSE = 0.5
 """Metres a pixel from which a car is a speck, for a detector that does not know its own resolution."""
+UNFAMILIAR = "This picture is unlike those that the detector learnt from."
 
 
 def detected_layer(scan: Scan, viewing: Viewing, detector: Detector, labels: Collection[str]) -> Layer:
     thresholds, traits = Thresholds(detector), detector_traits(detector)
     found = [one for one in scan.detections if one.label in labels and thresholds.matters(one)]
     of_all = [traits.caveat] if traits.caveat else []
+    if scan.strangeness > 1:
+        of_all.append(UNFAMILIAR)
     if georeference := viewing.picture.georeference:
         metres, own = max(georeference.resolution(*viewing.region.centre)), traits.ground_resolution
         if metres > (2.5 * own if own else TOO_COARSE) * 1.01:

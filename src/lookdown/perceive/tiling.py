@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from statistics import fmean
 
 import shapely
 
@@ -33,6 +34,8 @@ class Scan:
     """Best first."""
     lower_bound: bool
     """The detector ran out of boxes even in the smallest tiles."""
+    strangeness: float = 0
+    """The mean over the tiles seen in full detail. Over 1, the picture is unlike what the detector learnt."""
 
 
 def tiles(region: Box, side: float, overlap: float) -> list[Box]:
@@ -79,7 +82,7 @@ def scan(viewing: Viewing, detector: Detector, labels: Sequence[str], min_score:
     found = merge(seen.views, region, Thresholds(detector).counts, same_object)
     if zone is not None:  # nudged, so that a centre on the edge between two zones is in one of them
         found = [one for one in found if shapely.contains_xy(zone, *(at + 1e-4 for at in one.box.centre))]
-    return Scan(found, seen.lower_bound)
+    return Scan(found, seen.lower_bound, fmean(seen.strangeness or [0]))
 
 
 def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:
@@ -107,11 +110,13 @@ class _Sight:
     views: list[View] = field(default_factory=list)
     lower_bound: bool = False
     saw_data: bool = False
+    strangeness: list[float] = field(default_factory=list)
 
     def add(self, other: "_Sight") -> None:
         self.views += other.views
         self.lower_bound |= other.lower_bound
         self.saw_data |= other.saw_data
+        self.strangeness += other.strangeness
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +140,7 @@ class _Looking:
                     sight.add(self(picture, detector, (part, zoom)))
                 return sight
             sight.lower_bound = True
+        sight.strangeness = [result.strangeness] * (zoom == 1)
         # What fits in the overlap of the finer tiles was seen whole there, and better.
         smallest = 0 if zoom == 1 else detector.tile_side * self.base * zoom / ZOOM_STEP * OVERLAP / 2
         placed = (_place(found, window, tile) for found in result.detections)
