@@ -14,7 +14,7 @@ from PIL import Image
 
 import lookdown
 from lookdown.answer.situation_report import situation_report
-from lookdown.answer.totals import Total
+from lookdown.core.answers import Total
 
 CARS = [(10, 10, 40, 30), (150, 50, 190, 70)]
 QUESTION = "How many cars are there?"
@@ -88,7 +88,7 @@ def test_a_total_counts_shared_objects_once_and_says_what_was_checked(strip):
     assert "a.tif" in section(page, "Unsure answers") and "b.tif" not in section(page, "Unsure answers")
     assert f"b.tif {QUESTION} 2 checked by a person" in section(page, "Sure answers")
     assert page.count('alt="A close-up"') == 4 and str(strip) not in page
-    given = situation_report(answers, totals={QUESTION: Total(4, 4, False, "")})
+    given = situation_report(answers, totals={QUESTION: Total(4, 4, False, "", range=(4, 5))})
     assert f"{QUESTION} 4 range 4 to 5" in section(given, "Findings") and "No answer was checked" in given
 
 

@@ -4,18 +4,21 @@ import csv
 import io
 import json
 import warnings
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
-from shapely import MultiPolygon, clip_by_rect
+from shapely import MultiPolygon, clip_by_rect, is_ccw, linearrings
 from shapely.geometry import Polygon, mapping
 from shapely.geometry.polygon import orient
 
 from lookdown.core.answers import Answer, Findings
+from lookdown.core.boxes import Detection, corners
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import (
     Inputs,
@@ -28,6 +31,7 @@ from lookdown.core.files import (
 )
 from lookdown.imagery import PICTURE_SUFFIXES, Picture, open_picture
 from lookdown.imagery.drawing import draw_boxes
+from lookdown.imagery.georeference import Georeference
 from lookdown.imagery.opening import PILLOW_FORMATS
 from lookdown.store.file_versions import picture_files
 
@@ -50,6 +54,9 @@ _COLUMNS = (
     "high",
     "reading",
     "zone",
+    "total",
+    "total_unsure",
+    "total_note",
 )
 _IN_EVERY_TABLE = {"image", "question", "answer", "boxes", "confidence", "unsure", "model"}
 _GENERATOR = "Lookdown"
@@ -98,21 +105,80 @@ def require_georeference(picture: Picture) -> None:
 
 
 def features(picture: Picture, results: Iterable[Findings]) -> list[dict[str, Any]]:
-    """One RFC 7946 polygon for each box of the results, which are all of `picture`."""
-    require_georeference(picture)
-    assert picture.georeference
-    made = []
+    """Of results that are all of `picture`."""
+    return [one for result in results for one in features_at(picture.georeference, result)]
+
+
+def features_at(georeference: Georeference | None, result: Findings) -> list[dict[str, Any]]:
+    """One RFC 7946 feature for each box of the result. With no `georeference`, it has no geometry."""
+    shared = {"image": result.image, "model": result.model, "unsure": result.unsure}
+    shared |= {"question": result.question} if isinstance(result, Answer) else {}
+    shared |= {} if result.zone is None else {"zone": result.zone}
+    geometries = _geometries(georeference, result.boxes) if georeference else [None] * len(result.boxes)
+    return [
+        {"type": "Feature", "geometry": geometry, "properties": found.to_dict() | shared}
+        for found, geometry in zip(result.boxes, geometries, strict=True)
+    ]
+
+
+def _geometries(georeference: Georeference, boxes: Sequence[Detection]) -> list[dict[str, Any] | None]:
+    """All at once, since a survey has tens of thousands."""
+    pixels = corners([found.box for found in boxes])
+    lons, lats = georeference.to_lonlat(pixels[:, [0, 0, 2, 2]], pixels[:, [1, 3, 3, 1]])
+    rings = np.stack([lons, lats], -1)[:, [0, 1, 2, 3, 0]].round(8)
+    is_plain = (
+        np.isfinite(rings).all((1, 2))
+        & (np.ptp(lons, axis=1) < 180)
+        & is_ccw(linearrings(np.nan_to_num(rings)))
+    )
+    return [
+        {"type": "Polygon", "coordinates": [ring]}
+        if is_plain[row]
+        else (None if (shape := _on_the_map(lons[row], lats[row])) is None else mapping(shape))
+        for row, ring in enumerate(rings.tolist())
+    ]
+
+
+def features_of(
+    results: Sequence[Findings], names: Mapping[str, str] | None = None, merged: bool = True
+) -> list[dict[str, Any]]:
+    """One for each box; or, where several pictures answer one question, for each object that they show."""
+    by_subject, made = defaultdict(list), []
     for result in results:
-        shared = {"image": result.image, "model": result.model, "unsure": result.unsure}
-        asked: dict[str, Any] = {"question": result.question} if isinstance(result, Answer) else {}
-        asked |= {} if result.zone is None else {"zone": result.zone}
-        for found in result.boxes:
-            shape = _on_the_map(*picture.georeference.outline(found.box))
-            geometry = None if shape is None else mapping(shape)
-            made.append(
-                {"type": "Feature", "geometry": geometry, "properties": found.to_dict() | shared | asked}
-            )
+        by_subject[getattr(result, "question", None), result.zone, result.region].append(result)
+    for group in (group for group in by_subject.values() if any(result.boxes for result in group)):
+        called = [(names or {}).get(result.image, result.image) for result in group]
+        if merged and len(group) > 1:
+            made += _of_objects(group, called)
+            continue
+        for result, name in zip(group, called, strict=True):
+            if result.boxes:
+                with open_picture(result.image) as picture:
+                    made += features(picture, [replace(result, image=name)])
     return made
+
+
+def _of_objects(results: Sequence[Findings], names: Sequence[str]) -> list[dict[str, Any]]:
+    from lookdown.answer.ground_objects import ground_objects
+
+    objects, made = ground_objects(results), []
+    for result, name, place, shown in zip(
+        results, names, objects.layout.places, objects.once_each(), strict=True
+    ):
+        own = (
+            features_at(place.georeference, replace(result, image=name, boxes=tuple(shown))) if shown else []
+        )
+        for feature, found in zip(own, shown, strict=True):
+            feature["properties"]["images"] = [names[one] for one in objects.pictures_of(found)]
+            if objects.doubtful[feature["properties"]["id"] - 1]:
+                feature["properties"] |= {"doubtful": True, "unsure": True}
+        made += own
+    return made
+
+
+def unplaced_in(made: Sequence[dict[str, Any]]) -> list[str]:
+    """The images whose features have no geometry."""
+    return list(dict.fromkeys(one["properties"]["image"] for one in made if one["geometry"] is None))
 
 
 def _on_the_map(
@@ -135,12 +201,12 @@ def write_features(path: Path, made: list[dict[str, Any]]) -> None:
 
 
 def write_geojson(path: str | Path, results: Iterable[Findings], *, overwrite: bool = False) -> None:
-    made, results = [], list(results)
+    results = list(results)
     check_output(Path(path), GEOJSON, pictures_of(results), overwrite)
-    for result in results:
-        if result.boxes:
-            with open_picture(result.image) as picture:
-                made += features(picture, [result])
+    made = features_of(results)
+    for image in unplaced_in(made):
+        with open_picture(image) as picture:
+            require_georeference(picture)
     write_features(Path(path), made)
 
 
@@ -152,6 +218,12 @@ def write_csv(path: str | Path, results: Iterable[Findings], *, overwrite: bool 
     for result in results:
         row = result.to_dict() | {"boxes": len(result.boxes), "lower_bound": result.lower_bound}
         row |= dict(zip(("low", "high"), getattr(result, "range", None) or (), strict=False))
+        whole = result.total
+        row |= {
+            "total": whole and whole.count,
+            "total_unsure": whole and whole.unsure,
+            "total_note": whole and whole.note,
+        }
         table.writerow(_as_text(row.get(column)) for column in _COLUMNS)
     write_text(Path(path), "\ufeff" + text.getvalue())  # the mark tells Excel that this is UTF-8
 

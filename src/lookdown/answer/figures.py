@@ -8,11 +8,10 @@ from typing import Any
 
 from lookdown.answer.asked_part import OUTSIDE
 from lookdown.answer.measuring.selection import ADVICE
-from lookdown.answer.totals import Total, total
+from lookdown.answer.totals import total
 from lookdown.answer.verdicts import UNKNOWN
-from lookdown.core.answers import Answer, Findings
+from lookdown.core.answers import Answer, Findings, Total
 from lookdown.core.boxes import Box
-from lookdown.reporting.maps import Footprint, apart
 
 _MOST_KINDS_OF_ANSWER = 4
 _MEASURE = re.compile(r"(\d[\d,]*(?:\.\d+)?) ([^\d;]+)")
@@ -101,7 +100,7 @@ def _count(found: Findings, label: str) -> Answer:
 
 
 def figures_of(
-    entries: Sequence[Entry], footprints: Mapping[str, Footprint], totals: Mapping[str, Total]
+    entries: Sequence[Entry], names: Mapping[str, str], totals: Mapping[str, Total]
 ) -> dict[str, dict[Part, Figure]]:
     """For each question, and each part that it was asked of."""
     groups: dict[str, dict[Part, list[Entry]]] = defaultdict(lambda: defaultdict(list))
@@ -109,56 +108,35 @@ def figures_of(
         groups[entry.answer.question][entry.answer.zone, entry.answer.region].append(entry)
     return {
         question: {
-            part: _over_pictures(group, footprints, totals.get(question) if len(parts) == 1 else None)
+            part: _over_pictures(group, names, totals.get(question) if len(parts) == 1 else None)
             for part, group in parts.items()
         }
         for question, parts in groups.items()
     }
 
 
-def _over_pictures(
-    group: Sequence[Entry], footprints: Mapping[str, Footprint], whole: Total | None
-) -> Figure:
+def _over_pictures(group: Sequence[Entry], names: Mapping[str, str], whole: Total | None) -> Figure:
     if not (group := [entry for entry in group if not entry.is_outside]):
         return Figure(UNKNOWN, True, "No picture shows this zone.", answers=0)
     each = [entry.figure for entry in group]
     if len(each) == 1:
         return each[0]
-    if not (counts := [one for one in each if one.count is not None]):
+    if all(one.count is None for one in each):
         tally = Counter(one.text for one in each).most_common()
         if len(tally) == 1:
             return replace(_resting_on(each, each[0].text), note=f"In each of {len(each):,} pictures.")
         few = len(tally) <= _MOST_KINDS_OF_ANSWER and all(len(text) < 30 for text, _ in tally)
         listed = ", ".join(f"{text} in {number:,}" for text, number in tally) + " of the pictures"
         return _resting_on(each, listed if few else "differs by picture")
-    whole = whole or total([entry.answer for entry in group])
+    whole = whole or total([entry.answer for entry in group], names=names)
     figure = _resting_on(each, UNKNOWN if whole.count is None else f"{whole.count:,}")
-    places = [footprints.get(entry.answer.image) for entry in group]
     return replace(
         figure,
         unsure=whole.unsure,
         note=f"The pictures' counts add up to {whole.sum:,}. {whole.note}",
         count=whole.count,
-        range=_merged_range(counts, places, whole) if counts == each else None,
+        range=whole.range,
     )
-
-
-def _merged_range(
-    counts: Sequence[Figure], places: Sequence[Footprint | None], whole: Total
-) -> tuple[float, float] | None:
-    """With no merge to trust, it runs from what pictures that share no ground show to the sum of them all."""
-    if not all(one.range for one in counts):
-        return None
-    lows, highs = zip(*(one.range for one in counts if one.range), strict=True)
-    repeats = sum(one.count or 0 for one in counts) - (whole.count or 0)
-    if whole.count is None or (repeats and any(one and one.georeference.error for one in places)):
-        placed = [(low, place) for low, place in zip(lows, places, strict=True) if place]
-        placed.sort(key=lambda pair: -pair[0])
-        least, repeats = sum(placed[row][0] for row in apart([place for _, place in placed])), 0
-    else:
-        least = sum(lows) - repeats
-    least = max(*lows, least)
-    return least if whole.count is None else min(least, whole.count), sum(highs) - repeats
 
 
 def added_up(zones: Sequence[Figure]) -> Figure | None:

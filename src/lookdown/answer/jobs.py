@@ -81,6 +81,14 @@ class Job(ExitStack):
                 self._progress("Images", done, len(pictures))
                 yield results
 
+    def added_up(self, done: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]]:
+        """The results of all its pictures, with their totals."""
+        if len(done) < 2:
+            return done
+        from lookdown.answer.totals import with_totals
+
+        return with_totals(done, self._progress)
+
     @cached_property
     def _engine(self) -> Lookdown:
         return self._setup.engine(self._progress)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,14 @@ import numpy as np
 from lookdown.answer.asks import Within, as_zones
 from lookdown.answer.exports import pictures_of
 from lookdown.answer.figures import Entry, Figure, Part, added_up, entries_of, figures_of
-from lookdown.answer.totals import Total
-from lookdown.core.answers import Findings
+from lookdown.core.answers import Findings, Total
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import check_output, write_text
 from lookdown.imagery import open_picture
+from lookdown.imagery.georeference import Georeference
 from lookdown.imagery.zones import Zone
+from lookdown.perceive.alignment.survey import align
 from lookdown.reporting import maps
 from lookdown.reporting.page import page_kind, render_page
 from lookdown.reporting.thumbnails import REGION, crop, outlined
@@ -63,7 +64,7 @@ def situation_report(
     if not results:
         raise LookdownError("there is no result to report")
     entries, pictures = entries_of(results, checked), _Pictures.of(results, names or {})
-    figures = figures_of(entries, {one.image: one for one in pictures.footprints}, totals or {})
+    figures = figures_of(entries, pictures.names, totals or {})
     entries = [entry for entry in entries if not entry.is_outside]
     labels = Counter(found.label for entry in entries for found in entry.answer.boxes).most_common()
     colours = dict(zip((label for label, _ in labels), _COLOURS, strict=False))
@@ -106,19 +107,21 @@ class _Pictures:
         levels = zip(*(path.parent.parts for path in paths.values()), strict=False)
         above = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
         self = cls({image: names.get(image, "/".join(path.parts[above:])) for image, path in paths.items()})
-        for image in paths:
+        is_survey = len(paths) > 1 and any(result.boxes for result in results)
+        aligned = [place.georeference for place in align(list(paths)).places] if is_survey else []
+        for image, georeference in zip_longest(paths, aligned):
             try:
-                self._add(image)
+                self._add(image, georeference)
             except LookdownError:
                 self.unread.add(image)
                 self.unmapped[image] = "The file could not be read."
         return self
 
-    def _add(self, image: str) -> None:
+    def _add(self, image: str, aligned: Georeference | None) -> None:
         with open_picture(image) as picture:
             self.times += [picture.taken] if picture.taken else []
             self.cameras |= {picture.camera} if picture.camera else set()
-            if footprint := maps.Footprint.of(image, picture):
+            if footprint := maps.Footprint.of(image, aligned or picture.georeference, picture.bounds):
                 self.footprints.append(footprint)
             else:
                 self.unmapped[image] = picture.why_unplaced or "It shows too much of the globe for one scale."

@@ -1,99 +1,136 @@
 """Adds up a folder's counts without counting twice what overlapping pictures share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
-from pyproj import Transformer
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
 
-from lookdown.core.answers import Answer, Findings
-from lookdown.core.boxes import corners
-from lookdown.core.errors import LookdownError
-from lookdown.imagery import open_picture
-from lookdown.imagery.georeference import WGS84
+from lookdown.answer.ground_objects import GroundObjects, ground_objects
+from lookdown.core.answers import Answer, Findings, Total
+from lookdown.core.progress import Progress, quiet
+from lookdown.language.writing import some_names
+from lookdown.perceive.alignment.layout import Layout
 
-_GEOCENTRIC = "EPSG:4978"
 _Result = TypeVar("_Result", bound=Findings)
 
 
-class _Unplaced(LookdownError):
-    pass
+def total(
+    results: Sequence[Findings], progress: Progress = quiet, names: Mapping[str, str] | None = None
+) -> Total:
+    """Of one counting question's answers, or one `detect` call's findings, over several images.
 
-
-@dataclass(frozen=True, slots=True)
-class Total:
-    count: int | None
-    """Of distinct objects on the ground; None if they cannot be told apart."""
-    sum: int
-    """Of the images' counts, with whatever they share counted more than once."""
-    unsure: bool
-    note: str
-
-
-def total(results: Sequence[Findings]) -> Total:
-    """Of one counting question's answers, or one `detect` call's findings, over several images."""
+    `names` say what to call the images.
+    """
     done = [result for result in results if not result.error]
-    left_out = (
-        f" Left out: {len(results) - len(done)} that could not be read." if done != list(results) else ""
-    )
     counts = [int(r.answer) if isinstance(r, Answer) and r.answer.isdecimal() else len(r.boxes) for r in done]
-    try:
-        if counts != [len(result.boxes) for result in done]:
-            raise _Unplaced("These counts come without boxes")
-        distinct, approximate = without_repeats(done)
-    except _Unplaced as reason:
-        return Total(
-            None, sum(counts), True, f"{reason}, so what the images share cannot be merged.{left_out}"
+    unread = len(results) - len(done)
+    if counts != [len(result.boxes) for result in done]:
+        whole = _unmerged(sum(counts), "These counts come without boxes")
+    elif len(results) == 1 or not any(counts):
+        whole = Total(sum(counts), sum(counts), False, "", range=(sum(counts), sum(counts)))
+    else:
+        called = [(names or {}).get(result.image, result.image) for result in results]
+        whole = _merged(ground_objects(results, progress), called)
+    return replace(
+        whole,
+        unsure=whole.unsure or bool(unread) or any(result.unsure for result in done),
+        note=(whole.note + f" Left out: {unread} that could not be read." * bool(unread)).strip(),
+        lower_bound=any(result.lower_bound for result in done),
+        range=None if unread else _widened(whole, done, counts),
+    )
+
+
+def with_totals(by_picture: Sequence[Sequence[_Result]], progress: Progress = quiet) -> list[list[_Result]]:
+    """Each picture's results, of which the counts now have their `total`, and their boxes an `id`."""
+    columns = []
+    for column in zip(*by_picture, strict=True):
+        results = list(column)
+        if len(results) > 1 and any(map(is_a_count, results)):
+            whole = total(results, progress)
+            if whole.count is not None and whole.sum:
+                results = ground_objects(results).with_ids(results)
+            results = [replace(result, total=whole) for result in results]
+        columns.append(results)
+    return [list(results) for results in zip(*columns, strict=True)]
+
+
+def is_a_count(result: Findings) -> bool:
+    return result.counted if isinstance(result, Answer) else type(result) is Findings and not result.error
+
+
+def _unmerged(added: int, reason: str) -> Total:
+    return Total(None, added, True, f"{reason}, so what the images share cannot be merged.")
+
+
+def _merged(objects: GroundObjects, names: Sequence[str]) -> Total:
+    layout, seen = objects.layout, objects.sightings
+    adrift = sorted(_adrift(layout) & set(seen.pictures.tolist()))
+    if adrift and len(adrift) >= len({one for pair in layout.ties for one in pair} - {*adrift}):
+        lacks = f"{some_names([names[one] for one in adrift])} {'have' if adrift[1:] else 'has'}"
+        return _unmerged(len(seen.pictures), f"{lacks} no georeference and no ground in common with the rest")
+    loose = {*adrift, *_unaligned(layout)}
+    not_aligned = some_names([names[one] for one in sorted(loose)])
+    count, doubtful = int((~objects.doubtful).sum()), int(objects.doubtful.sum())
+    lone = objects.seen_once_in(2) & ~objects.doubtful
+    in_loose = np.isin(seen.pictures, [*loose])
+    # Of loose photos that share ground, the first still shows objects that are surely there.
+    first = [
+        one
+        for one in loose - {*adrift}
+        if all(other > one and other in loose for other in layout.neighbours[one])
+    ]
+    is_firm = np.bincount(seen.identities, ~in_loose | np.isin(seen.pictures, first)) > 0
+    low = int((is_firm & ~objects.seen_once_in(2)).sum())
+    high = len(np.unique(seen.identities[~in_loose])) + int(in_loose.sum())
+    doubts = {
+        f"Not aligned by the pixels, so objects may count twice: {not_aligned}.": bool(loose),
+        f"Not counted, since only one of four or more photos of the spot shows them: {doubtful:,}.": doubtful,
+        f"Missing from another photo of the spot, so they may have moved: {lone.sum():,}.": lone.any(),
+    }
+    notes = ["Merged by the pictures' pixels." if layout.ties else "Merged by ground position."]
+    notes += [doubt for doubt, holds in doubts.items() if holds]
+    if wrong := [names[one] for one in layout.contradicted]:
+        notes.append(f"The pixels overrule the heading or position of {some_names(wrong)}.")
+    return Total(count, len(seen.pictures), any(doubts.values()), " ".join(notes), range=(low, high))
+
+
+def _adrift(layout: Layout) -> set[int]:
+    """Those of which nothing says where they lie. With no position at all, the largest site is the place."""
+    unplaced = {one: place.site for one, place in enumerate(layout.places) if place.origin is None}
+    if len(unplaced) < len(layout.places):
+        return set(unplaced)
+    ((main, size),) = Counter(unplaced.values()).most_common(1)
+    return {one for one, site in unplaced.items() if site != main or size == 1}
+
+
+def _unaligned(layout: Layout) -> set[int]:
+    """Those that share ground with a block as large as their own, by rough positions alone."""
+    blocks = [place.block for place in layout.places]
+    sizes = Counter(blocks)
+    return {
+        one
+        for one, others in enumerate(layout.neighbours)
+        if layout.places[one].shot.error
+        and any(
+            blocks[other] != blocks[one]
+            and (sizes[blocks[other]] >= sizes[blocks[one]] or layout.places[other].shot.is_map)
+            for other in others
         )
-    caveat = " Photo positions are good to a few metres, and what moved counts twice." if approximate else ""
-    unsure = approximate or bool(left_out) or any(result.unsure for result in done)
-    count = sum(len(result.boxes) for result in distinct)
-    return Total(count, sum(counts), unsure, f"Merged by ground position.{caveat}{left_out}")
+    }
 
 
-def without_repeats(results: Sequence[_Result]) -> tuple[list[_Result], bool]:
-    """Each with the objects that no earlier one shows, and whether rough positions decided any of that."""
-    to_metres = Transformer.from_crs(WGS84, _GEOCENTRIC, always_xy=True)
-    spots, reaches, kept, approximate = np.empty((0, 3)), np.empty(0), list(results), False
-    for number, result in ((number, one) for number, one in enumerate(results) if one.boxes):
-        with open_picture(result.image) as picture:
-            georeference = picture.georeference
-        if georeference is None:
-            raise _Unplaced(f"{result.image} has no georeference and is no straight-down drone photo")
-        boxes = corners([found.box for found in result.boxes])
-        first, last = (
-            np.column_stack(to_metres.transform(*georeference.to_lonlat(*xy.T), np.zeros(len(boxes))))
-            for xy in (boxes[:, :2], boxes[:, 2:])
-        )
-        centres, reach = (first + last) / 2, np.linalg.norm(first - last, axis=1) * 0.4 + georeference.error
-        margin = max(reach.max(), reaches.max(initial=0))
-        nearby = ((spots >= centres.min(0) - margin) & (spots <= centres.max(0) + margin)).all(1)
-        new = _unmatched(centres, reach, spots[nearby], reaches[nearby])
-        spots, reaches = np.vstack([spots, centres[new]]), np.r_[reaches, reach[new]]
-        approximate |= georeference.error > 0 and not new.all()
-        kept[number] = replace(result, boxes=tuple(compress(result.boxes, new)))
-    return kept, approximate
-
-
-def _unmatched(
-    centres: NDArray[np.float64],
-    reach: NDArray[np.float64],
-    spots: NDArray[np.float64],
-    reaches: NDArray[np.float64],
-) -> NDArray[np.bool_]:
-    """Which of one picture's objects are new. Pairing is one to one, so that neighbours stay apart."""
-    if not len(spots):
-        return np.ones(len(centres), dtype=bool)
-    farthest = max(reach.max(), reaches.max())
-    near = KDTree(centres).sparse_distance_matrix(KDTree(spots), farthest, output_type="ndarray")
-    near = near[near["v"] <= (reach[near["i"]] + reaches[near["j"]]) / 2]
-    own = np.arange(len(centres))  # each may instead take a column of its own, at a price
-    costs = np.r_[1 + near["v"] / farthest, np.full(len(own), 2.0 + len(own))]
-    graph = coo_array((costs, (np.r_[near["i"], own], np.r_[near["j"], len(spots) + own])))
-    return np.asarray(min_weight_full_bipartite_matching(graph.tocsr())[1] >= len(spots))
+def _widened(whole: Total, done: Sequence[Findings], counts: Sequence[int]) -> tuple[int, int] | None:
+    """By each picture's own range. There is none if a picture's count is in doubt and has none."""
+    ranges = [
+        getattr(result, "range", None) or (None if result.unsure else (count, count))
+        for result, count in zip(done, counts, strict=True)
+    ]
+    if not ranges or None in ranges:
+        return None
+    lows, highs = np.array(ranges, int).T
+    if whole.count is None or whole.range is None:
+        return int(lows.max()), int(highs.sum())
+    low = max(whole.range[0] - (whole.sum - lows.sum()), min(lows.max(), whole.count))
+    return int(low), int(whole.range[1] + highs.sum() - whole.sum)

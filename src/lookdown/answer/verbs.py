@@ -25,7 +25,7 @@ def ask(
     with Job(
         path, Asking(checked_questions(flat), as_box(region), as_zones(within)), like, like_in, ray, **options
     ) as job:
-        return [answer for answers in job for answer in answers]
+        return [answer for answers in job.added_up(list(job)) for answer in answers]
 
 
 def detect(
@@ -41,4 +41,4 @@ def detect(
     """The boxes of each image. `ray` is a cluster's address; `options` are `Lookdown`'s."""
     flat = [one for given in classes for one in ([given] if isinstance(given, str) else given)]
     with Job(path, Detecting(flat, as_box(region), as_zones(within)), like, like_in, ray, **options) as job:
-        return [found for each in job for found in each]
+        return [found for each in job.added_up(list(job)) for found in each]

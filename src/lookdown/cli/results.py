@@ -3,9 +3,9 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,8 @@ class Outputs:
     overwrite: bool = False
     files_read: Sequence[Path | None] = ()
     """Such as the file of questions."""
-    _features: list[dict[str, Any]] = field(default_factory=list)
+    _printed: int = 0
+    """Of the pictures."""
     _failed: bool = False
 
     def __post_init__(self) -> None:
@@ -100,54 +101,53 @@ class Outputs:
 
                 results = [one for each in done for one in each]
                 write_report(self.report, results, request.zones, self.bands, overwrite=self.overwrite)
-        if len(done) > 1:
-            for column in zip(*done, strict=True):
-                self._print_total(column)
+        for result in done[0]:
+            self._print_total(result)
         if self._failed:
             raise typer.Exit(1)
 
-    def _write(self, pictures: Iterable[Sequence[Findings]]) -> list[Sequence[Findings]]:
+    def _write(self, job: Job) -> Sequence[Sequence[Findings]]:
         done: list[Sequence[Findings]] = []
         try:
-            for results in pictures:
+            for results in job:
                 done.append(results)
-                self._print(results)
-                self._export(results)
+                # An object's id and the total are known only in the end.
+                if not (self.as_json and self._is_folder and any(map(_may_add_up, results))):
+                    self._print(done)
+                self._draw(results)
+            whole = job.added_up(done)
         except BaseException:  # an interrupted folder keeps what was finished, but not under the full name
+            with suppress(OSError):
+                self._print(done)
             for path, kind in self._partial_tables() if done else ():
                 with suppress(LookdownError):  # a full disk must not hide why the run stopped
-                    self._write_table(path, kind, done)
+                    self._write_table(path, kind, done, is_whole=False)
             raise
+        self._print(whole)
         for path, kind in self._tables:
-            self._write_table(path, kind, done)
+            self._write_table(path, kind, whole)
         for outdated, _ in self._partial_tables():
             outdated.unlink(missing_ok=True)
-        return done
+        return whole
 
     def _complain(self, error: object) -> None:
         say(f"error: {error}")
         self._failed = True
 
-    def _print(self, results: Sequence[Findings]) -> None:
-        for error in dict.fromkeys(_error(result) for result in results if result.error):
-            self._complain(error)
-        for result in results:
-            if not result.error:
-                show(json.dumps(result.to_dict()) if self.as_json else _as_text(result, self._is_folder))
+    def _print(self, done: Sequence[Sequence[Findings]]) -> None:
+        """Those that are not printed yet."""
+        for results in done[self._printed :]:
+            self._printed += 1
+            for error in dict.fromkeys(_error(result) for result in results if result.error):
+                self._complain(error)
+            for result in results:
+                if not result.error:
+                    show(json.dumps(result.to_dict()) if self.as_json else _as_text(result, self._is_folder))
 
-    def _export(self, results: Sequence[Findings]) -> None:
-        if all(result.error for result in results):
-            return
-        image = Path(results[0].image)
-        if self.annotated:
-            drawing = self._drawing(self.annotated, image)
+    def _draw(self, results: Sequence[Findings]) -> None:
+        if self.annotated and not all(result.error for result in results):
+            drawing = self._drawing(self.annotated, Path(results[0].image))
             exports.write_annotated(drawing, results, self.bands, overwrite=self.overwrite)
-        if self.geojson and any(result.boxes for result in results):
-            with open_picture(image) as picture:
-                try:
-                    self._features += exports.features(picture, results)
-                except LookdownError as error:
-                    self._complain(error)
 
     def _partial_tables(self) -> Iterator[tuple[Path, OutputKind]]:
         """The user did not name these, so another file in the place of one stays, even with --overwrite."""
@@ -160,25 +160,38 @@ class Outputs:
             if _real(path) not in self._taken:
                 yield path, kind
 
-    def _write_table(self, path: Path, kind: OutputKind, done: Sequence[Sequence[Findings]]) -> None:
+    def _write_table(
+        self, path: Path, kind: OutputKind, done: Sequence[Sequence[Findings]], is_whole: bool = True
+    ) -> None:
         check_output(path, kind, self._inputs, self.overwrite)  # again, since hours may have passed
-        if kind is exports.GEOJSON:
-            exports.write_features(path, self._features)
-        else:
-            exports.write_csv(path, (one for results in done for one in results), overwrite=self.overwrite)
-
-    def _print_total(self, results: Sequence[Findings]) -> None:
-        from lookdown.answer.totals import total
-
-        first = results[0]
-        if isinstance(first, Answer) and not any(isinstance(r, Answer) and r.counted for r in results):
+        results = [one for each in done for one in each]
+        if kind is not exports.GEOJSON:
+            exports.write_csv(path, results, overwrite=self.overwrite)
             return
-        whole, asked = total(results), f" for {first.question!r}" if isinstance(first, Answer) else ""
+        made = exports.features_of(results, merged=is_whole)
+        for image in exports.unplaced_in(made):
+            try:
+                with open_picture(image) as picture:
+                    exports.require_georeference(picture)
+            except LookdownError as error:
+                self._complain(error)
+                made = [one for one in made if one["properties"]["image"] != image]
+        exports.write_features(path, made)
+
+    def _print_total(self, first: Findings) -> None:
+        if (whole := first.total) is None:
+            return
+        asked = f" for {first.question!r}" if isinstance(first, Answer) else ""
         asked += "" if first.zone is None else f" in zone {first.zone}"
-        figure = "unknown" if whole.count is None else f"{whole.count}{' (unsure)' * whole.unsure}"
+        count = f"{'at least ' * whole.lower_bound}{whole.count}{' (unsure)' * whole.unsure}"
+        figure = "unknown" if whole.count is None else count
         (say if self.as_json else show)(
-            f"Total{asked}: {figure}. The images' counts add up to {whole.sum}. {whole.note}"
+            f"Total{asked}: {figure}. The images' counts add up to {whole.sum}. {whole.note}".rstrip()
         )
+
+
+def _may_add_up(result: Findings) -> bool:
+    return bool(result.error) or getattr(result, "counted", True)
 
 
 def _real(path: Path) -> Path:

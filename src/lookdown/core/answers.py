@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from lookdown.core.boxes import Box, Detection
@@ -29,6 +29,20 @@ class Opinion(NamedTuple):
     confidence: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class Total:
+    """One count over several images."""
+
+    count: int | None
+    """Of distinct objects on the ground; None if they cannot be told apart."""
+    sum: int
+    """Of the images' counts, with whatever they share counted more than once."""
+    unsure: bool
+    note: str
+    lower_bound: bool = False
+    range: tuple[int, int] | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Findings:
     """What one model found in one image."""
@@ -47,6 +61,8 @@ class Findings:
     """The rectangle asked about, if not the whole image."""
     zone: str | int | None = None
     """The name or number of the polygon asked about."""
+    total: Total | None = None
+    """Of the whole folder, if this is a count of one of its images."""
 
     def to_dict(self) -> dict[str, Any]:
         record = {
@@ -64,7 +80,7 @@ class Findings:
             "note": self.note,
             "error": self.error,
         }
-        optional |= {"zone": self.zone}
+        optional |= {"zone": self.zone, "total": self.total and asdict(self.total)}
         return record | {key: value for key, value in optional.items() if value}
 
     def _asked(self) -> dict[str, Any]:

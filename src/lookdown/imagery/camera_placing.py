@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lookdown.imagery.flight import Flight
-from lookdown.imagery.georeference import Floats, Georeference
+from lookdown.imagery.georeference import Floats, Georeference, local_crs
 from lookdown.imagery.picture import Size, Unplaced
 
 MAX_TILT = 15
@@ -38,7 +38,7 @@ def from_flight(flight: Flight, size: Size) -> Georeference:
     # Pixel to a ray (forward, right, down) of the camera, turned to (north, east, down), cut with the ground.
     to_ray = np.array([[0, 0, focal], [1, 0, -size[0] / 2], [0, 1, -size[1] / 2]])
     to_ground = np.array([[0, height, 0], [height, 0, 0], [0, 0, 1]])
-    local = f"+proj=aeqd +lon_0={flight.longitude} +lat_0={flight.latitude} +datum=WGS84 +units=m"
+    local = local_crs(flight.longitude, flight.latitude or 0)
     height_error = 2 + 0.03 * height  # a barometer drifts, and no ground is level
     scale_error = min(math.hypot(flight.focal_error, height_error / height), 0.9)
     # An aircraft swings between the reading of its angles and the exposure, as a gimbal does not.

@@ -1,6 +1,6 @@
 import copy
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ Points = tuple[Floats, Floats]
 WGS84 = "EPSG:4326"
 EARTH = Geod(ellps="WGS84")
 _LIMB_HALVINGS = 7
+_LOCAL = "+proj=aeqd +datum=WGS84 +units=m"
 
 
 class Georeference:
@@ -43,7 +44,7 @@ class Georeference:
 
     @cached_property
     def _to_wgs84(self) -> Transformer:
-        return Transformer.from_crs(self.crs, WGS84, always_xy=True)
+        return _to_wgs84(self.crs.srs)
 
     @cached_property
     def _in_degrees(self) -> bool:
@@ -135,15 +136,34 @@ class Georeference:
         return float(total)
 
     def _in_space(self, pixels: Floats) -> Floats:
-        """Metres from the Earth's centre, along three axes."""
         xs, ys = pixels[..., 0], pixels[..., 1]
         lons, lats = self.to_lonlat(xs, ys)
         if self._has_margins:
             lats = np.where(abs(self.to_pixels(lons, lats)[0] - xs) < 0.5, lats, np.nan)
-        lons, lats = np.radians(lons), np.radians(lats)
-        radius = EARTH.a / np.sqrt(1 - EARTH.es * np.sin(lats) ** 2)
-        axes = np.cos(lats) * np.cos(lons), np.cos(lats) * np.sin(lons), (1 - EARTH.es) * np.sin(lats)
-        return np.stack(axes, -1) * radius[..., None]
+        return in_space(lons, lats)
+
+
+def in_space(lons: Floats, lats: Floats) -> Floats:
+    """Metres from the Earth's centre, along three axes."""
+    lons, lats = np.radians(lons), np.radians(lats)
+    radius = EARTH.a / np.sqrt(1 - EARTH.es * np.sin(lats) ** 2)
+    axes = np.cos(lats) * np.cos(lons), np.cos(lats) * np.sin(lons), (1 - EARTH.es) * np.sin(lats)
+    return np.stack(axes, -1) * radius[..., None]
+
+
+def local_crs(longitude: float, latitude: float) -> str:
+    """Metres east and north of a spot."""
+    return f"{_LOCAL} +lon_0={longitude} +lat_0={latitude}"
+
+
+@lru_cache(maxsize=64)
+def _to_wgs84(crs: str) -> Transformer:
+    if crs.startswith(_LOCAL):  # each photo has its own, and PROJ would search its database for 9 ms
+        inverse = crs.removesuffix(" +type=crs")
+        return Transformer.from_pipeline(
+            f"+proj=pipeline +step +inv {inverse} +step +proj=unitconvert +xy_out=deg +xy_in=rad"
+        )
+    return Transformer.from_crs(crs, WGS84, always_xy=True)
 
 
 def _apply(matrix: Floats, xs: ArrayLike, ys: ArrayLike) -> Points:

@@ -1,6 +1,7 @@
 """Writes a query as a plain question, which reads back as the same query."""
 
 import calendar
+from collections.abc import Sequence
 from datetime import date
 
 from lookdown.core.boxes import Box
@@ -312,3 +313,11 @@ def condition_in_words(condition: Filter) -> str:
         case Size(dimension, relation, other) if not isinstance(other, Amount):
             return f"{_COMPARATIVES[dimension]['>' in relation]} than {things_in_words(other, 'a')}"
     return things_in_words(condition, "a")
+
+
+def some_names(names: Sequence[str], most: int = 3) -> str:
+    """The first few, and how many more."""
+    shown = list(dict.fromkeys(names))
+    if len(shown) > most:
+        return f"{', '.join(shown[:most])} and {len(shown) - most:,} more"
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -17,7 +17,7 @@ from pyproj import Transformer
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.imagery import Picture, open_picture
-from lookdown.imagery.georeference import EARTH, WGS84, Floats, Georeference
+from lookdown.imagery.georeference import EARTH, WGS84, Floats, Georeference, local_crs
 from lookdown.imagery.zones import Zone
 from lookdown.reporting.plots import data_url
 
@@ -42,16 +42,16 @@ class Footprint:
     """Metres from corner to corner."""
 
     @classmethod
-    def of(cls, image: str, picture: Picture) -> "Footprint | None":
+    def of(cls, image: str, georeference: Georeference | None, bounds: Box) -> "Footprint | None":
         """None if it has no place, or shows so much of the globe that no one scale holds."""
-        if not (georeference := picture.georeference):
+        if not georeference:
             return None
-        x, y = picture.bounds.centre
+        x, y = bounds.centre
         lons, lats = georeference.to_lonlat([0, x, 2 * x], [0, y, 2 * y])
         across = EARTH.line_length(lons, lats)
-        if not (0 < across < _FLAT_ENOUGH and np.isfinite(georeference.outline(picture.bounds)).all()):
+        if not (0 < across < _FLAT_ENOUGH and np.isfinite(georeference.outline(bounds)).all()):
             return None
-        return cls(image, georeference, picture.bounds, (float(lons[1]), float(lats[1])), across)
+        return cls(image, georeference, bounds, (float(lons[1]), float(lats[1])), across)
 
     def is_near(self, other: "Footprint") -> bool:
         apart = EARTH.inv(*self.centre, *other.centre)[2]
@@ -69,27 +69,13 @@ def sites(footprints: Sequence[Footprint]) -> list[list[Footprint]]:
     return found
 
 
-def apart(footprints: Sequence[Footprint]) -> list[int]:
-    """The positions of some that cannot show the same spot. The earlier ones are preferred."""
-    lons, lats = np.reshape([one.centre for one in footprints], (-1, 2)).T
-    reach = np.array([one.across / 2 + one.georeference.error for one in footprints])
-    chosen: list[int] = []
-    for row in range(len(footprints)):
-        here = [row] * len(chosen)
-        if (
-            EARTH.inv(lons[here], lats[here], lons[chosen], lats[chosen])[2] > reach[row] + reach[chosen]
-        ).all():
-            chosen.append(row)
-    return chosen
-
-
 class Map:
     """What the template "map.html" draws. It frames the zones, or else the pictures."""
 
     def __init__(self, footprints: Sequence[Footprint], zones: Sequence[Zone] = ()) -> None:
         self.footprints = footprints
         lon, lat = footprints[0].centre
-        self._crs = f"+proj=aeqd +lon_0={lon} +lat_0={lat} +datum=WGS84 +units=m"
+        self._crs = local_crs(lon, lat)
         self._to_metres = Transformer.from_crs(WGS84, self._crs, always_xy=True)
         self._to_degrees = partial(self._to_metres.transform, direction="INVERSE")
         self._outlines = [self._on_ground(one, one.bounds) for one in footprints]

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from lookdown.imagery import open_picture
 from lookdown.web.annotations import Marked, write_annotations
 from lookdown.web.library import Library
 from lookdown.web.limits import Refusal
+from lookdown.web.pictures import Shown
 from lookdown.web.schemas import Result, Results
 
 Kind = Literal["geojson", "csv", "jpg", "zip"]
@@ -50,20 +51,26 @@ def download_routes(library: Library, scratch: Path, bands: Sequence[int] | None
     def add_up(body: Results) -> dict[str, Any]:
         """One question's counts over several images, with what they share on the ground counted once."""
         images = [None if one.answer.error else library.find(one.image) for one in body.results]
-        pairs = zip(body.results, images, strict=True)
-        added = total([one.answer.as_answer(str(shown.file.path) if shown else "") for one, shown in pairs])
-        for shown in filter(None, images):
-            added = replace(added, note=shown.in_own_words(added.note))
-        return asdict(added)
+        answers = [
+            one.answer.as_answer(_path(shown)) for one, shown in zip(body.results, images, strict=True)
+        ]
+        return asdict(total(answers, names={_path(shown): shown.name for shown in images if shown}))
 
     return routes
 
 
+def _path(shown: Shown | None) -> str:
+    return str(shown.file.path) if shown else ""
+
+
 def _write_geojson(path: Path, library: Library, results: Sequence[Result]) -> None:
-    features = []
-    for result in (one for one in results if one.answer.boxes):
-        with (shown := library.find(result.image)).naming(), open_picture(shown.file.path) as picture:
-            features += exports.features(picture, [result.answer.as_answer(shown.name)])
+    read = [(one.answer, library.find(one.image)) for one in results if not one.answer.error]
+    answers, names = [one.as_answer(_path(shown)) for one, shown in read], {_path(s): s.name for _, s in read}
+    features = exports.features_of(answers, names)
+    for name in exports.unplaced_in(features):
+        shown = next(shown for _, shown in read if shown.name == name)
+        with shown.naming(), open_picture(shown.file.path) as picture:
+            exports.require_georeference(picture)
     exports.write_features(path, features)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lookdown.answer.asks import MAX_CHOICES
-from lookdown.core.answers import Answer, Opinion
+from lookdown.core.answers import Answer, Opinion, Total
 from lookdown.core.boxes import Box, Detection
 
 _MOST_FIELDS = 100
@@ -86,6 +86,7 @@ class FindingsJson(Body):
     note: Text | None = None
     error: Text | None = None
     region: Corners | None = None
+    total: Total | None = None
 
 
 class AnswerJson(FindingsJson):

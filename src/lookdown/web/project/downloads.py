@@ -1,18 +1,21 @@
 """A table, or a picture's answers, as a total and as files. All of them go by the same rows."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from lookdown.answer import exports
-from lookdown.answer.totals import Total, total, without_repeats
-from lookdown.core.answers import Answer
+from lookdown.answer.ground_objects import BY_A_PERSON, ground_objects
+from lookdown.answer.totals import total
+from lookdown.core.answers import Answer, Total
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import write_text
-from lookdown.imagery import open_picture
+from lookdown.language.writing import some_names
 from lookdown.store.project import Project
 from lookdown.store.records import Entry
 from lookdown.web.annotations import Marked, write_annotations
@@ -55,6 +58,9 @@ def rows_of(project: Project, shelf: Shelf, entries: Sequence[Entry]) -> list[Ro
         with suppress(Refusal, LookdownError):
             shown = shelf.find(entry.picture)
         answer = replace(current(entry), image=str(shown.file.path) if shown else name)
+        if entry.layer and entry.layer.checked:
+            sure = tuple(replace(found, score=BY_A_PERSON) for found in answer.boxes)
+            answer = replace(answer, boxes=sure)
         drawn = drawn_in([entry] if entry.layer else project.entries_of(entry.picture))
         rows.append(Row(entry, name, shown, answer, drawn))
     return sorted(rows, key=lambda row: in_order(row.name))
@@ -68,9 +74,31 @@ def total_of(rows: Sequence[Row]) -> Total | None:
     if missing := next((row for row in done if not row.shown and row.answer.boxes), None):
         why = f"{missing.name} is missing, so what the images share cannot be merged."
         return Total(None, sum(int(row.answer.answer) for row in done), True, why)
-    added = total([row.answer for row in rows])
-    named = next((row.shown for row in done if row.shown and row.answer.image in added.note), None)
-    return replace(added, note=named.in_own_words(added.note)) if named else added
+    return total([row.answer for row in rows], names=_names(rows))
+
+
+def _names(rows: Sequence[Row]) -> dict[str, str]:
+    return {row.answer.image: row.name for row in rows}
+
+
+def on_the_ground(rows: Sequence[Row]) -> dict[str, Any]:
+    """For the map: where the pixels put each picture, and each object as [longitude, latitude, doubtful]."""
+    if len(rows) < 2 or not any(row.answer.boxes for row in rows):
+        return {"footprints": {}, "objects": []}
+    objects, footprints, spots = ground_objects([row.answer for row in rows]), {}, []
+    for row, place, shown in zip(rows, objects.layout.places, objects.once_each(), strict=True):
+        if place.origin:
+            points = place.to_lonlat(
+                place.to_plane(np.array([*place.shot.corners, *(one.box.centre for one in shown)]))
+            )
+            points[:, 0] = np.unwrap(points[:, 0], period=360)
+            lonlats = points.round(7).tolist()
+            footprints[row.entry.picture] = lonlats[:4]
+            spots += [
+                [*at, bool(objects.doubtful[(one.id or 0) - 1])]
+                for at, one in zip(lonlats[4:], shown, strict=True)
+            ]
+    return {"footprints": footprints, "objects": spots}
 
 
 def write(
@@ -105,34 +133,40 @@ def _last_row(rows: Sequence[Row], added: Total) -> Answer:
         unsure=added.unsure,
         model="",
         note=added.note,
+        lower_bound=added.lower_bound,
+        range=added.range,
         zone="all images",
     )
 
 
 def _write_geojson(path: Path, rows: Sequence[Row], added: Total | None) -> str:
     """A feature for each object of the total. One that cannot be placed has no geometry."""
-    answers, features, unplaced = [row.answer for row in rows], [], list[str]()
-    if added and added.count is not None and added.count < added.sum:
-        answers, _ = without_repeats(answers)
-    for row, boxes in ((row, one.boxes) for row, one in zip(rows, answers, strict=True) if one.boxes):
-        made = None
-        if row.shown:
-            with row.shown.naming(), open_picture(row.shown.file.path) as picture:
-                made = picture.georeference and exports.features(picture, [replace(row.named, boxes=boxes)])
-        if not made:
-            unplaced.append(row.name)
-            about = {key: getattr(row.named, key) for key in ("image", "model", "unsure", "question", "zone")}
-            made = [
-                {"type": "Feature", "geometry": None, "properties": one.to_dict() | about} for one in boxes
-            ]
-        for feature, found in zip(made, boxes, strict=True):
-            feature["properties"] |= {"drawn_by_hand": found.box in row.drawn, "checked": row.checked}
-        features += made
+    names, by_name = _names(rows), {row.name: row for row in rows}
+    if added and added.count is not None:
+        features = exports.features_of([row.answer for row in rows], names)
+    else:
+        features = []
+        for row in rows:
+            with row.shown.naming() if row.shown else nullcontext():
+                features += (
+                    exports.features_of([row.answer], names)
+                    if row.shown
+                    else exports.features_at(None, row.named)
+                )
+    drawn = {name: [[round(at, 1) for at in box] for box in row.drawn] for name, row in by_name.items()}
+    for about in (feature["properties"] for feature in features):
+        row = by_name[about["image"]]
+        about |= {
+            "zone": _part(row.answer.region),
+            "drawn_by_hand": about["box"] in drawn[row.name],
+            "checked": row.checked,
+        }
+    unplaced = exports.unplaced_in(features)
     if not any(feature["geometry"] for feature in features):
         why = "no image with boxes has a position on the ground" if features else "there are no boxes"
         raise Refusal(400, f"Nothing to download: {why}.")
     exports.write_features(path, features)
-    return f"In the file, but with no position: the boxes of {_some(unplaced)}." if unplaced else ""
+    return f"In the file, but with no position: the boxes of {some_names(unplaced, 1)}." if unplaced else ""
 
 
 def _write_annotations(path: Path, rows: Sequence[Row]) -> str:
@@ -143,9 +177,9 @@ def _write_annotations(path: Path, rows: Sequence[Row]) -> str:
     ]
     missing = [row.name for row in rows if not row.shown]
     if not marked:
-        raise Refusal(400, f"Nothing to download: {_some(missing)} cannot be found.")
+        raise Refusal(400, f"Nothing to download: {some_names(missing, 1)} cannot be found.")
     write_annotations(path, marked)
-    return f"Left out, since the file is missing: {_some(missing)}." if missing else ""
+    return f"Left out, since the file is missing: {some_names(missing, 1)}." if missing else ""
 
 
 def _for_a_legend(row: Row) -> Answer:
@@ -166,12 +200,7 @@ def _write_report(path: Path, rows: Sequence[Row], added: Total | None, bands: S
         [row.answer for row in rows],
         checked=[row.answer for row in rows if row.checked],
         totals={rows[0].answer.question: added} if added else None,
-        names={row.answer.image: row.name for row in rows},
+        names=_names(rows),
         bands=bands,
     )
     write_text(path, page)
-
-
-def _some(names: Sequence[str]) -> str:
-    first, *others = dict.fromkeys(names)
-    return f"{first} and {len(others):,} more" if others else first

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from lookdown.core.answers import Answer, Ask
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
+from lookdown.perceive.alignment.survey import align
 from lookdown.store.file_versions import model_stamp
 from lookdown.store.project import Project
 from lookdown.store.records import Entry, Job, KeptLayer, Mark
@@ -17,7 +19,7 @@ from lookdown.store.resume import digest
 from lookdown.web.counted import what_was_counted
 from lookdown.web.errors import described
 from lookdown.web.limits import Refusal
-from lookdown.web.project.entries import corrections_in, drawn_in, record
+from lookdown.web.project.entries import corrections_in, current, drawn_in, record
 from lookdown.web.project.shelf import Shelf
 from lookdown.web.worker import Ticket, Worker
 
@@ -83,9 +85,13 @@ class Jobs:
 
     async def _run(self, job: Job) -> None:
         try:
+            has_boxes = False
             for picture in job.pictures:
                 earlier = await asyncio.to_thread(self._project.entries_of, picture)
                 entry = _still_good(earlier, job) or await self._answer(job, picture, earlier)
+                has_boxes |= bool(current(entry).boxes)
+                if has_boxes and job.pictures[1:] and picture == job.pictures[-1]:
+                    await asyncio.to_thread(self._align, job)
                 if not await asyncio.to_thread(self._keep, job.id, entry):
                     break
             self._settle(job.id, "done")
@@ -93,6 +99,20 @@ class Jobs:
             self._settle(job.id, "stopped", described(error)["error"]["message"])
         self._tasks.pop(job.id, None)
         self.progress.pop(job.id, None)
+
+    def _align(self, job: Job) -> None:
+        """As part of the job, with its progress, so that the total and the map are quick."""
+        paths = []
+        for picture in job.pictures:
+            with suppress(Refusal, LookdownError):
+                paths.append(str(self._shelf.find(picture).file.path))
+
+        def report(what: str, done: int, total: int) -> None:
+            if job.id not in self._tasks:
+                raise Refusal(409, "The job was stopped.")
+            self.progress[job.id] = {"what": what, "done": done, "total": total}
+
+        align(paths, report)
 
     def _keep(self, number: int, entry: Entry) -> bool:
         """False if the job was stopped or removed meanwhile."""

@@ -16,7 +16,7 @@ from pydantic import Field
 from starlette.background import BackgroundTask
 
 from lookdown.answer.asks import as_box, checked_questions
-from lookdown.answer.totals import Total
+from lookdown.core.answers import Total
 from lookdown.core.boxes import Box
 from lookdown.store.project import Project
 from lookdown.store.records import Entry, Job
@@ -183,6 +183,12 @@ def _download_routes(project: Project, shelf: Shelf, scratch: Path, bands: Seque
     def add_up(number: Number) -> dict[str, Any] | None:
         added = total_of(downloads.rows_of(project, shelf, project.entries_in(number)))
         return asdict(added) if added else None
+
+    @routes.get("/jobs/{number}/ground")
+    def ground(number: Number) -> JSONResponse:
+        return JSONResponse(
+            downloads.on_the_ground(downloads.rows_of(project, shelf, project.entries_in(number)))
+        )
 
     @routes.get("/download/{kind}")
     def download(

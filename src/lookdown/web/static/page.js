@@ -185,7 +185,7 @@ function render() {
   renderDownloads();
   $("table-question").textContent = $("survey-question").textContent = table()?.question ?? "";
   if (view === "table") showTable(table(), { open, redraw: render });
-  if (view === "survey") showSurvey(project.pictures, table() ? rowsOf(table()) : [], open);
+  if (view === "survey") showSurvey(project.pictures, table(), table() ? rowsOf(table()) : [], open);
 }
 
 async function renderPicture() {

@@ -18,7 +18,7 @@ let most = ROWS_AT_ONCE;
 let adding = Promise.resolve();
 let drawn, totalFor;
 
-const stateOf = (rows) => rows.map(({ entry, picture }) => `${entry.id} ${entry.revision} ${picture.place} ${picture.name}`).join();
+export const stateOf = (rows) => rows.map(({ entry, picture }) => `${entry.id} ${entry.revision} ${picture.place} ${picture.name}`).join();
 
 export function showTable(job, on) {
   const rows = rowsOf(job);
@@ -75,7 +75,7 @@ async function showTotal(job, rows) {
     throw error;
   });
   if (asked !== totalFor) return;
-  const figure = total && (total.count === null ? `Sum: ${total.sum}` : `Total on the ground: ${total.count}`);
+  const figure = total && (total.count === null ? `Sum: ${total.sum}` : `Total on the ground: ${total.lower_bound ? "at least " : ""}${total.count}`);
   const rest = part && " Ask it again to go on with the rest.";
   refill($("table-total"), start, total && [element("b", {}, figure, total.unsure && " (unsure)", ". "), total.note], rest);
 }

@@ -28,7 +28,7 @@ export function showJobs() {
   for (const key of lines.keys()) if (typeof key === "number" && project.jobs.get(key)?.state !== "running") end(key);
   for (const { id, isTable, size, entries } of running()) {
     const { what = "Looking", done, total } = project.progress[id] ?? {};
-    const text = isTable ? `Image ${Math.min(size, entries.length + 1)} of ${size}` : total ? `${what}: ${done} of ${total}` : what;
+    const text = isTable && what !== "Aligning" ? `Image ${Math.min(size, entries.length + 1)} of ${size}` : total ? `${what}: ${done} of ${total}` : what;
     const part = total ? done / total : undefined;
     report(id, () => stop(id), text, isTable ? (entries.length + (part ?? 0)) / size : part);
   }
