@@ -21,4 +21,5 @@ def sidecars(path: Path) -> list[Path]:
 
 
 def _in_either_case(path: Path, *endings: str) -> list[Path]:
-    return [path.parent / (path.stem + spelt) for ending in endings for spelt in (ending, ending.upper())]
+    folder, stem = path.parent, path.stem
+    return [folder / (stem + spelt) for ending in endings for spelt in (ending, ending.upper())]

@@ -72,7 +72,7 @@ class _Rows:
         low, high = self.boxes[:, :2], self.boxes[:, 2:]
         bounds = corners([region or (0, 0, 0, 0) for region in regions])[self.pictures]
         margins = np.minimum(low - bounds[:, :2], bounds[:, 2:] - high)
-        self.cut = (margins < np.maximum(1.5, 0.04 * (high - low))).any(1)
+        self.cut = np.asarray((margins < np.maximum(1.5, 0.04 * (high - low))).any(1))
         self.centres, half = (low + high) / 2, (high - low) / 2
         # The centre and the middles of two sides, which say how large a box is however it is turned.
         self.crosses = self.centres[:, None] + half[:, None] * [(0, 0), (1, 0), (0, 1)]

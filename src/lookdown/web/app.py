@@ -1,6 +1,7 @@
 """The server of `lookdown serve`, put together."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict
@@ -56,7 +57,11 @@ def create_app(
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         worker.start()
         jobs.resume()
+        stopping = threading.Event()
+        reading = asyncio.create_task(asyncio.to_thread(shelf.read_positions, stopping))
         yield
+        stopping.set()
+        await reading
         await jobs.pause()
         await asyncio.to_thread(worker.stop)
 

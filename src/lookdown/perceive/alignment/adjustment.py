@@ -63,7 +63,7 @@ def adjust(
     logs += -logs[0] if overall is None else overall
     known = np.isfinite(positions) & (overall is not None)
     if not known.any():
-        return Adjusted(np.exp(logs), _solved(ends, *steps(), free + 0j, free + 1e6), False, known)
+        return Adjusted(np.exp(logs), _solved(ends, *steps(), free.astype(complex), free + 1e6), False, known)
     middles = _solved(ends, *steps(), np.where(known, positions, 0), np.where(known, errors, 1e6))
     astray = known & (abs(middles - positions) > _WRONG_POSITION * errors)
     return Adjusted(np.exp(logs), middles, True, astray | (oriented & ~trusted))

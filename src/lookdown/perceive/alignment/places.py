@@ -44,6 +44,14 @@ class Shot:
     def corners(self) -> Floats:
         return np.array([(0, 0), (0, 1), (1, 1), (1, 0)], float) * self.size
 
+    @cached_property
+    def outline(self) -> list[LonLat]:
+        """Its corners by its tags, with no jump at 180 degrees. Empty if it has no place."""
+        if not self.georeference:
+            return []
+        longitudes, latitudes = self.georeference.to_lonlat(*self.corners.T)
+        return np.column_stack([np.unwrap(longitudes, period=360), latitudes]).round(7).tolist()
+
     @property
     def error(self) -> float:
         return self.georeference.error if self.georeference else _GPS_ERROR
@@ -84,7 +92,7 @@ class Place:
 
     def to_pixels(self, points: Floats) -> Floats:
         if self.matrix is not None:
-            return projected(np.linalg.inv(self.matrix), points)
+            return projected(np.linalg.inv(self.matrix).astype(float), points)
         assert self.shot.georeference
         return np.column_stack(self.shot.georeference.to_pixels(*self.to_lonlat(points).T))
 

@@ -36,7 +36,15 @@ class _File:
 
 def align(images: Sequence[str], progress: Progress = quiet) -> Layout:
     """A picture that cannot be read has no position and no tie."""
-    return _aligned(tuple(_File(image, picture_stamp(Path(image))) for image in images), progress)
+    return _aligned(tuple(map(_file, images)), progress)
+
+
+def shot_of(image: str) -> Shot:
+    return _shot(_file(image))
+
+
+def _file(image: str) -> _File:
+    return _File(image, picture_stamp(Path(image)))
 
 
 @cached(LRUCache(2), key=lambda files, _: files, condition=threading.Condition())

@@ -8,18 +8,17 @@ import threading
 import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import DRAFT_PREFIX, flush_to_disk
 from lookdown.imagery import open_picture
-from lookdown.store.file_versions import file_digest, picture_stamp
+from lookdown.perceive.alignment.survey import shot_of
+from lookdown.store.file_versions import file_digest
 from lookdown.store.project import Project
-from lookdown.store.resume import SavedResults
 from lookdown.web.library import Library, printable
 from lookdown.web.limits import Limits, Refusal, too_large
 from lookdown.web.pictures import File, Shown
@@ -45,6 +44,7 @@ class Shelf:
         self._project, self._library, self._limits = project, library, limits
         self._lock = threading.Lock()
         self.in_folder: dict[str, Shown] = {}
+        self._screened: set[str] = set()
         self.refresh()
         for draft in project.uploads.glob(f"{DRAFT_PREFIX}*"):
             if draft.stat().st_mtime < time.time() - 3600:  # a kill broke its upload off
@@ -73,8 +73,10 @@ class Shelf:
         if (shown := self.in_folder.get(picture)) and not self._library.is_unchanged(shown):
             self.refresh()
         if shown := self.in_folder.get(picture):
-            with shown.naming():
-                screen(shown.file.path, None)
+            if shown.file.version not in self._screened:
+                with shown.naming():
+                    screen(shown.file.path, None)
+                self._screened.add(shown.file.version)
             return shown
         if (upload := self._project.uploads / picture).is_file():
             return Shown(name, File(upload, picture))
@@ -83,13 +85,14 @@ class Shelf:
         )
 
     def footprint(self, picture: str) -> Footprint:
-        saved = SavedResults("footprints")
         with suppress(Refusal, LookdownError):
-            path = self.find(picture).file.path
-            if (known := saved.get(stamp := picture_stamp(path), Footprint)) is None:
-                saved.save(stamp, known := _footprint(path))
-            return known
+            return shot_of(str(self.find(picture).file.path)).outline
         return []
+
+    def read_positions(self, stopping: threading.Event) -> None:
+        """Ahead of the first map, which would otherwise wait for every file to be opened."""
+        for picture in takewhile(lambda _: not stopping.is_set(), self.in_folder):
+            self.footprint(picture)
 
     async def add(self, name: str, chunks: AsyncIterable[bytes]) -> str:
         """`name` may hold the folders that the file was dropped in. It is never used as a path."""
@@ -138,12 +141,3 @@ def _read_to_its_end(path: Path) -> None:
         picture.read(Box(width - 1, height - 1, width, height))
         if width * height <= Limits.photo_pixels:
             picture.read(side=64)
-
-
-def _footprint(path: Path) -> Footprint:
-    with open_picture(path) as picture:
-        if not picture.georeference:
-            return []
-        longitudes, latitudes = picture.georeference.outline(picture.bounds)
-    corners = np.column_stack([np.unwrap(longitudes, period=360), latitudes])
-    return corners.round(7).tolist() if np.isfinite(corners).all() else []
