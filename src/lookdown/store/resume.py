@@ -28,8 +28,8 @@ def digest(*parts: object) -> str:
 class SavedResults:
     """By key, in the user's cache folder. With no `name`, it keeps nothing."""
 
-    def __init__(self, name: str | None) -> None:
-        self._name, self._db = name, None if name is None else _database(cache_folder() / "unfinished")
+    def __init__(self, name: str | None, folder: str = "unfinished") -> None:
+        self._name, self._db = name, None if name is None else _database(cache_folder() / folder)
 
     def get(self, key: str, kind: Any) -> Any:
         """As a `kind`; None if there is none."""
@@ -58,7 +58,7 @@ def _database(folder: Path) -> Database | None:
         return None
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _opened(folder: Path, process: int) -> Database:
     """A connection must not be used across a fork."""
     database = Database(folder / "results.sqlite", _SCHEMA)

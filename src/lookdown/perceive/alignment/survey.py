@@ -49,7 +49,7 @@ def _file(image: str) -> _File:
 
 @cached(LRUCache(2), key=lambda files, _: files, condition=threading.Condition())
 def _aligned(files: tuple[_File, ...], progress: Progress) -> Layout:
-    shots, saved = [_shot(file) for file in files], SavedResults("ties")
+    shots, saved = [_shot(file) for file in files], SavedResults("ties", "aligned")
 
     @lru_cache(_KEYPOINTS_KEPT)
     def keypoints(number: int) -> Keypoints:
