@@ -74,7 +74,9 @@ class Cutter:
         else:
             zoom = max(zoom, 0.8 * SIDE / min(x2 - x1, y2 - y1))
             margin = 0.4 * SIDE / zoom
-        return self._cut(parts, np.clip(x, x1 + margin, x2 - margin), np.clip(y, y1 + margin, y2 - margin), zoom)
+        return self._cut(
+            parts, np.clip(x, x1 + margin, x2 - margin), np.clip(y, y1 + margin, y2 - margin), zoom
+        )
 
     def _cut(self, parts: list[tuple[Sample, int, int]], x: float, y: float, zoom: float) -> Crop:
         draw, first = self._draw, parts[0][0]
@@ -99,7 +101,9 @@ class Cutter:
             for placed, own in (crop.shapes, sample.shapes), (crop.unknown, sample.unknown):
                 inside = shapely.intersection([one for _, one in own], window)
                 moved = shapely.transform(inside, partial(_moved, matrix, shift))
-                placed += [(name, one) for (name, _), one in zip(own, moved, strict=True) if one.intersects(_FRAME)]
+                placed += [
+                    (name, one) for (name, _), one in zip(own, moved, strict=True) if one.intersects(_FRAME)
+                ]
         return crop
 
 
@@ -131,7 +135,9 @@ def with_ships(data: Path, draw: Random) -> Crop:
         picture, side = pixels_of(path), draw.uniform(150, 500)
         x, y = (draw.uniform(0, end - side) for end in picture.size)
         window = (x, y, x + side, y + side)
-        mask = pixels_of(data / "dubai-seg/masks" / f"{path.stem}.png").resize((SIDE, SIDE), Image.NEAREST, window)
+        mask = pixels_of(data / "dubai-seg/masks" / f"{path.stem}.png").resize(
+            (SIDE, SIDE), Image.NEAREST, window
+        )
         if (water := (np.array(mask) == _DUBAI_WATER).all(-1)).mean() > 0.3:
             break
     pixels = np.array(picture.resize((SIDE, SIDE), Image.BICUBIC, window), dtype=float)
@@ -153,14 +159,19 @@ def with_ships(data: Path, draw: Random) -> Crop:
 
 def with_grounds(crop: Crop, draw: Random) -> Crop:
     """Rows of courts or tanks, or a pitch, painted over whatever was there."""
-    name = draw.choice([*["basketball court", "running track", "storage tank"] * 2, "sports field", "tennis court"])
+    name = draw.choice(
+        [*["basketball court", "running track", "storage tank"] * 2, "sports field", "tennis court"]
+    )
     is_large, style = name in ("running track", "sports field"), draw.getrandbits(32)
     scale, degrees = _between(draw, *((0.35, 1.6) if is_large else (0.8, 4))), draw.uniform(0, 180)
     rows, columns = (1, 1) if is_large else (draw.randint(1, 3), draw.randint(1, 4))
     middle, before, added = [draw.uniform(0.25, 0.75) * SIDE for _ in "xy"], np.array(crop.image, float), []
     cos, sin = scale * math.cos(math.radians(degrees)), scale * math.sin(math.radians(degrees))
     for row, column in product(np.arange(rows) - rows // 2, np.arange(columns) - columns // 2):
-        along, across = row * (24 if name == "storage tank" else 34), column * (24 if name == "storage tank" else 17.5)
+        along, across = (
+            row * (24 if name == "storage tank" else 34),
+            column * (24 if name == "storage tank" else 17.5),
+        )
         x, y = middle[0] + cos * along - sin * across, middle[1] + sin * along + cos * across
         if name == "storage tank":
             added.append((name, drawn.tank(crop.image, x, y, scale * draw.choice([10, 10, 7]), style)))
@@ -174,8 +185,12 @@ def with_grounds(crop: Crop, draw: Random) -> Crop:
     pixels, noise = np.array(crop.image, float), np.random.default_rng(style)
     painted = (pixels != before).any(-1)
     wear = np.array(Image.fromarray(noise.normal(1, 0.05, (40, 40))).resize((SIDE, SIDE), Image.BICUBIC))
-    crop.image = Image.fromarray((pixels * np.where(painted, wear, 1)[..., None]).clip(0, 255).astype(np.uint8))
-    centres = np.reshape([one.centroid.coords[0] for _, one in crop.shapes], (-1, 2)).clip(0, SIDE - 1).astype(int)
+    crop.image = Image.fromarray(
+        (pixels * np.where(painted, wear, 1)[..., None]).clip(0, 255).astype(np.uint8)
+    )
+    centres = (
+        np.reshape([one.centroid.coords[0] for _, one in crop.shapes], (-1, 2)).clip(0, SIDE - 1).astype(int)
+    )
     crop.shapes = [one for one, (x, y) in zip(crop.shapes, centres, strict=True) if not painted[y, x]] + added
     return crop
 
@@ -189,13 +204,17 @@ def recoloured(image: Image.Image, thermal: bool, draw: Random) -> Image.Image:
     elif kind < 0.22:
         pixels = pixels[..., draw.sample(range(3), 3)]
     gains, haze = [draw.uniform(0.88, 1.12) for _ in "rgb"], draw.choice([0, 0, draw.uniform(0, 0.3)])
-    pixels = (pixels.clip(0, 1) ** _between(draw, 0.55, 1.9) * (1 if thermal else gains)) * (1 - haze) + haze * 0.6
+    pixels = (pixels.clip(0, 1) ** _between(draw, 0.55, 1.9) * (1 if thermal else gains)) * (
+        1 - haze
+    ) + haze * 0.6
     image = Image.fromarray((pixels * 255 * draw.uniform(0.75, 1.15)).clip(0, 255).astype(np.uint8))
     image = ImageEnhance.Color(image).enhance(0 if kind > 0.93 else draw.uniform(0.5, 1.5))
     if thermal and kind > 0.65:
         image = ImageOps.invert(image)
     if draw.random() < 0.3:
-        image = image.filter(draw.choice([ImageFilter.GaussianBlur(draw.uniform(0.4, 1.2)), ImageFilter.SHARPEN]))
+        image = image.filter(
+            draw.choice([ImageFilter.GaussianBlur(draw.uniform(0.4, 1.2)), ImageFilter.SHARPEN])
+        )
     image.save(saved := io.BytesIO(), "JPEG", quality=draw.randint(45, 98))
     return Image.open(saved)
 
@@ -216,7 +235,9 @@ def main(data: Path, cache: Path, kind: str, count: int, seed: int) -> None:
         image = recoloured(crop.image, thermal, draw)
         features = (encode(image) / FEATURE_STEP).round().clamp(-127, 127).to(torch.int8).numpy()
         name = f"{'+'.join(sorted(crop.sources))}.{kind}-{seed}-{number}"
-        np.savez(cache / name, pixels=image, features=features, **targets(crop.shapes, crop.unknown, crop.sized))
+        np.savez(
+            cache / name, pixels=image, features=features, **targets(crop.shapes, crop.unknown, crop.sized)
+        )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,9 @@ def _colour(draw: Random, vivid: float) -> Colour:
 
 
 def paste(image: Image.Image, parts: list[tuple[shapely.Polygon, tuple[int, ...]]], draw: Random) -> None:
-    x1, y1, x2, y2 = (np.round(shapely.total_bounds([part for part, _ in parts])) + [-2, -2, 2, 2]).astype(int)
+    x1, y1, x2, y2 = (np.round(shapely.total_bounds([part for part, _ in parts])) + [-2, -2, 2, 2]).astype(
+        int
+    )
     sprite = Image.new("RGBA", ((x2 - x1) * _FINER, (y2 - y1) * _FINER))
     pen = ImageDraw.Draw(sprite)
     for part, colour in parts:
@@ -33,7 +35,13 @@ def paste(image: Image.Image, parts: list[tuple[shapely.Polygon, tuple[int, ...]
 
 
 def person(
-    image: Image.Image, x: float, y: float, height: float, squash: float, sun: tuple[float, float], draw: Random
+    image: Image.Image,
+    x: float,
+    y: float,
+    height: float,
+    squash: float,
+    sun: tuple[float, float],
+    draw: Random,
 ) -> shapely.Polygon:
     """`squash` is 1 from the side and small from above. `sun` is the shadow of a thing of height 1."""
 
@@ -56,7 +64,9 @@ def person(
         (affinity.translate(affinity.rotate(affinity.scale(part, height, height, origin=(0, 0)), lean, (0, 0)), x, y), colour)
         for part, colour in body
     ]  # fmt: skip
-    shadow = shapely.LineString([(x, y), (x + sun[0] * height, y + sun[1] * height + 0.1)]).buffer(height / 11)
+    shadow = shapely.LineString([(x, y), (x + sun[0] * height, y + sun[1] * height + 0.1)]).buffer(
+        height / 11
+    )
     paste(image, [(shadow, (8, 10, 20, draw.randint(40, 150))), *parts], draw)
     return shapely.union_all([part for part, _ in parts]).convex_hull
 
@@ -85,10 +95,15 @@ def ship(image: Image.Image, outline: shapely.Polygon, placing: list[float], dra
     holds, mixed = draw.choice([1, 2, 4, 5, 7, 9]), draw.random() < 0.25
     for start in np.linspace(-0.27, 0.3, holds, endpoint=False):
         hold = part(start, start + 0.47 / holds, draw.uniform(0.28, 0.34))
-        parts += [(affinity.translate(hold, sun[0] / 3, sun[1] / 3), dark), (hold, _colour(draw, 0.7) if mixed else cargo)]
+        parts += [
+            (affinity.translate(hold, sun[0] / 3, sun[1] / 3), dark),
+            (hold, _colour(draw, 0.7) if mixed else cargo),
+        ]
     for _ in range(draw.randint(3, 14)):
         start = draw.uniform(-0.48, 0.4)
-        parts.append((part(start, start + draw.uniform(0.01, 0.05), 0.07, draw.uniform(-0.3, 0.3)), _colour(draw, 0.1)))
+        parts.append(
+            (part(start, start + draw.uniform(0.01, 0.05), 0.07, draw.uniform(-0.3, 0.3)), _colour(draw, 0.1))
+        )
     start, white = draw.choice([-0.43, -0.43, -0.1]), (draw.randint(170, 250),) * 3
     bridge = part(start, start + draw.uniform(0.06, 0.2), draw.uniform(0.3, 0.48))
     paste(image, [*parts, (affinity.translate(bridge, *sun), (*dark, 230)), (bridge, white)], draw)
@@ -111,7 +126,10 @@ def _shade(draw: Random, *choices: Colour) -> Colour:
 
 def markings(name: str, draw: Random) -> tuple[list[tuple[str, shapely.Polygon]], list[tuple]]:
     """The outlines and the painted parts of a court, pitch or track, in metres about its centre."""
-    grass, paved = [(70, 105, 55), (105, 115, 70), (50, 115, 75), (140, 130, 95)], [(95, 95, 98), (160, 158, 150)]
+    grass, paved = (
+        [(70, 105, 55), (105, 115, 70), (50, 115, 75), (140, 130, 95)],
+        [(95, 95, 98), (160, 158, 150)],
+    )
     painted, white = [(65, 110, 85), (150, 75, 65), (60, 95, 140), *paved], (draw.randint(175, 250),) * 3
     centre = shapely.Point(0, 0)
     if name == "basketball court":
@@ -122,10 +140,16 @@ def markings(name: str, draw: Random) -> tuple[list[tuple[str, shapely.Polygon]]
         parts = [(shapely.box(-16, -9, 16, 9), draw.choice([surface, inlay])), (court, surface)]
         parts += [(one, inlay) for one in keys]
         middle = shapely.LineString([(0, -7.5), (0, 7.5)])
-        return [(name, court)], parts + _lines(white, draw.uniform(0.12, 0.3), court, middle, *keys, *_halves(arc))
+        return [(name, court)], parts + _lines(
+            white, draw.uniform(0.12, 0.3), court, middle, *keys, *_halves(arc)
+        )
     if name == "tennis court":
         court, surface = shapely.box(-11.9, -5.5, 11.9, 5.5), _shade(draw, *painted[:4])
-        boxes = [shapely.box(-11.9, -4.1, 11.9, 4.1), *_halves(shapely.box(0, 0, 6.4, 4.1)), shapely.box(-6.4, -4.1, 6.4, 0)]
+        boxes = [
+            shapely.box(-11.9, -4.1, 11.9, 4.1),
+            *_halves(shapely.box(0, 0, 6.4, 4.1)),
+            shapely.box(-6.4, -4.1, 6.4, 0),
+        ]
         parts = [(shapely.box(-18, -9, 18, 9), _shade(draw, *painted[:2], surface)), (court, surface)]
         net = _lines((40, 40, 40), 0.25, shapely.LineString([(0, -6), (0, 6)]))
         return [(name, court)], parts + _lines(white, draw.uniform(0.1, 0.25), court, *boxes) + net
@@ -135,25 +159,39 @@ def markings(name: str, draw: Random) -> tuple[list[tuple[str, shapely.Polygon]]
         straight, lanes = shapely.LineString([(-42, 0), (42, 0)]), draw.uniform(7, 11)
         surface = _shade(draw, (155, 80, 65), (155, 80, 65), (175, 150, 120), (75, 75, 78), (165, 110, 95))
         outlines.append((name, straight.buffer(37 + lanes, 8)))
-        parts = [(outlines[-1][1], surface), (straight.buffer(37, 8), draw.choice([turf, turf, surface])), *parts]
+        parts = [
+            (outlines[-1][1], surface),
+            (straight.buffer(37, 8), draw.choice([turf, turf, surface])),
+            *parts,
+        ]
         parts += _lines(white, 0.12, *(straight.buffer(37 + lane, 8) for lane in np.arange(0, lanes, 1.3)))
     if draw.random() < 0.35:
         lines = [shapely.box(start, -25, start + 4.6, 25) for start in np.arange(-46, 46, 4.6)]
     else:
-        lines = [*_halves(shapely.box(0, -31, 50, 31)), centre.buffer(9, 4), *_halves(shapely.box(34, -20, 50, 20))]
+        lines = [
+            *_halves(shapely.box(0, -31, 50, 31)),
+            centre.buffer(9, 4),
+            *_halves(shapely.box(34, -20, 50, 20)),
+        ]
     return outlines, parts + _lines(white, draw.uniform(0.15, 0.6), *lines)
 
 
 def tank(image: Image.Image, x: float, y: float, radius: float, style: int) -> shapely.Polygon:
     """Tanks of one `style` look alike."""
     draw = Random(style)
-    roof, light = shapely.Point(x, y).buffer(radius, 8), draw.choice([draw.randint(200, 250), draw.randint(110, 230)])
+    roof, light = (
+        shapely.Point(x, y).buffer(radius, 8),
+        draw.choice([draw.randint(200, 250), draw.randint(110, 230)]),
+    )
     sun = [draw.uniform(-0.7, 0.7) * radius for _ in "xy"]
     parts = [((roof | affinity.translate(roof, *sun)).convex_hull, (15, 18, 28, draw.randint(130, 230)))]
     parts.append((roof, (light, light, light - draw.randint(0, 20))))
     if draw.random() < 0.35:  # a floating roof, shaded by its wall
         inner, grey = roof.buffer(-radius / 12), draw.randint(90, 220)
-        parts += [(inner, (35, 38, 48)), (inner & affinity.translate(inner, sun[0] / 3, sun[1] / 3), (grey,) * 3)]
+        parts += [
+            (inner, (35, 38, 48)),
+            (inner & affinity.translate(inner, sun[0] / 3, sun[1] / 3), (grey,) * 3),
+        ]
     elif draw.random() < 0.5:
         parts.append((roof & affinity.translate(roof, sun[0], sun[1]), (light - draw.randint(5, 30),) * 3))
     paste(image, [*parts, (roof.centroid.buffer(radius / 14), (light - draw.randint(0, 70),) * 3)], draw)

@@ -50,7 +50,9 @@ def loss_of(logits: Tensor, boxes: Tensor, batch: dict[str, Tensor]) -> Tensor:
 
 def main(cache: Path, out: Path, steps: int, rate: float, leave_out: list[str], start: Path | None) -> None:
     torch.manual_seed(0), keep_freed_memory()
-    paths = [one for one in sorted(cache.iterdir()) if set(leave_out).isdisjoint(one.name.split(".")[0].split("+"))]
+    paths = [
+        one for one in sorted(cache.iterdir()) if set(leave_out).isdisjoint(one.name.split(".")[0].split("+"))
+    ]
     network, hardware, draw, waiting = StarterNetwork(), choose_hardware(), random.Random(steps), []
     if start:
         network.load_state_dict(load_file(start))
@@ -64,7 +66,9 @@ def main(cache: Path, out: Path, steps: int, rate: float, leave_out: list[str], 
         if len(waiting) < BATCH:
             waiting = draw.sample(paths, len(paths))
         batch = batch_of([waiting.pop() for _ in range(BATCH)])
-        features = batch["features"] * dropout(torch.full((BATCH, 1, 1, batch["features"].shape[-1]), FEATURE_STEP), 0.15)
+        features = batch["features"] * dropout(
+            torch.full((BATCH, 1, 1, batch["features"].shape[-1]), FEATURE_STEP), 0.15
+        )
         with mixed_precision(hardware):
             logits, boxes = network(batch["pixels"].float(), features)
         loss = loss_of(logits, boxes, batch)
@@ -77,7 +81,9 @@ def main(cache: Path, out: Path, steps: int, rate: float, leave_out: list[str], 
         if step % 100 == 0 or step == steps:
             print(f"{step} steps, {time.monotonic() - began:.0f} s: loss {total / 100:.2f}", flush=True)
             weights, total = average.module.state_dict(), 0.0
-            save_file({key: (one.half() if one.ndim > 1 else one).contiguous() for key, one in weights.items()}, out)
+            save_file(
+                {key: (one.half() if one.ndim > 1 else one).contiguous() for key, one in weights.items()}, out
+            )
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def targets(shapes: Named, unknown: Named, sized: bool) -> dict[str, np.ndarray]
         for channel in _channels(name):
             heat[(*near, channel)] = np.maximum(heat[(*near, channel)], hill)
         own = hill > np.maximum(top[near], 0.03)
-        weight = np.clip(24 / size, 0.25, 2)  # else the large ones, with their many cells, would drown the rest
+        weight = np.clip(
+            24 / size, 0.25, 2
+        )  # else the large ones, with their many cells, would drown the rest
         top[near][own], boxes[near][own], weights[near][own] = hill[own], shape.bounds, weight
         box_weights[near][own] = (hill * (hill > 0.25) / hill[hill > 0.25].sum() * sized)[own]
     return {

@@ -1,0 +1,98 @@
+"""From the starter's maps of a tile at several scales to one box an object."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import max_pool2d
+from torchvision.ops import box_area, box_iou
+
+from lookdown.models.detectors.starter_maps import Maps
+from lookdown.models.detectors.starter_network import CHANNELS, VEHICLES
+
+BEST_SIDE, _OCTAVES = 40.0, 1.0
+"""The network sees best at this size in pixels, and this much larger or smaller nearly as well."""
+FAINTEST, _MOST = 0.1, 4000
+_SAME_PLACE, _SAME_OBJECT, _PART_OF = 0.3, 0.5, 0.75
+
+
+class Level(NamedTuple):
+    maps: Maps
+    size: tuple[float, float]
+    """Of the tile, in its own pixels."""
+    reduction: float
+
+    def at(self, grid: Tensor, points: Tensor) -> Tensor:
+        """The rows of one of the maps under points of the tile."""
+        ends = torch.tensor(grid.shape[1::-1])
+        columns, rows = (points / torch.tensor(self.size) * ends).long().clamp(min=0).minimum(ends - 1).T
+        return grid[rows, columns]
+
+
+class Found(NamedTuple):
+    boxes: Tensor
+    scores: Tensor
+
+    def only(self, rows: Tensor) -> "Found":
+        return Found(self.boxes[rows], self.scores[rows])
+
+    @property
+    def centres(self) -> Tensor:
+        return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+
+    @property
+    def sides(self) -> Tensor:
+        return box_area(self.boxes).sqrt()
+
+
+def suitability(sides: Tensor, levels: Sequence[Level]) -> Tensor:
+    """(level, box): how much each level's opinion counts. They add up to 1."""
+    seen = sides / torch.tensor([level.reduction for level in levels])[:, None]
+    return (-((seen / BEST_SIDE).log2() / _OCTAVES).square() / 2).softmax(0)
+
+
+def found_in(levels: Sequence[Level], channel: str) -> Found:
+    """Best first. Each level proposes boxes, and all that can see a box of that size vote on it."""
+    tops, boxes = [], []
+    for level in levels:
+        heat = level.maps.heat[..., CHANNELS.index(channel)].contiguous()
+        tops.append(max_pool2d(heat[None], 3, 1, 1)[0])
+        boxes.append(level.maps.boxes[(heat == tops[-1]) & (heat > FAINTEST)] * level.reduction)
+    proposed = Found(torch.cat(boxes), torch.cat([torch.full((len(one),), n) for n, one in enumerate(boxes)]))
+    weights, votes = suitability(proposed.sides, levels), []
+    for level, top in zip(levels, tops, strict=True):
+        theirs = level.at(level.maps.boxes, proposed.centres) * level.reduction
+        votes.append(
+            level.at(top, proposed.centres) * (_paired_iou(theirs, proposed.boxes) / _SAME_PLACE).clamp(max=1)
+        )
+    scores = (torch.stack(votes) * weights).sum(0)
+    # Of two boxes on one object, the one from the level that sees it better is kept.
+    rank = scores * (1 + 0.1 * weights.gather(0, proposed.scores[None])[0])
+    best = rank.argsort(descending=True)[:_MOST]
+    return _one_each(Found(proposed.boxes, scores).only(best[scores[best] > FAINTEST]))
+
+
+def kinds_of_vehicle(levels: Sequence[Level], found: Found) -> list[str]:
+    channels = [CHANNELS.index(name) for name in VEHICLES]
+    votes = torch.stack([level.at(level.maps.heat, found.centres)[:, channels] for level in levels])
+    return [
+        VEHICLES[n] for n in (votes * suitability(found.sides, levels)[..., None]).sum(0).argmax(1).tolist()
+    ]
+
+
+def _paired_iou(first: Tensor, second: Tensor) -> Tensor:
+    shared = (first[:, 2:].minimum(second[:, 2:]) - first[:, :2].maximum(second[:, :2])).clamp(min=0).prod(1)
+    return shared / (box_area(first) + box_area(second) - shared)
+
+
+def _one_each(found: Found) -> Found:
+    """Drops a box that repeats a better one, lies inside it, or holds it."""
+    overlap, areas = box_iou(found.boxes, found.boxes), box_area(found.boxes)
+    shared = overlap / (1 + overlap) * (areas + areas[:, None])
+    repeats = ((overlap > _SAME_OBJECT) | (shared > _PART_OF * areas.minimum(areas[:, None]))).triu(1).numpy()
+    kept = torch.ones(len(areas), dtype=torch.bool).numpy()
+    for row in repeats.any(1).nonzero()[0]:
+        if kept[row]:
+            kept &= ~repeats[row]
+    return found.only(torch.from_numpy(kept))
