@@ -86,3 +86,18 @@ class StubModel:
             )
         rest = 0.02 / (len(prompt.choices) - 1)
         return Reply(chosen, 0.98, {choice: 0.98 if choice == chosen else rest for choice in prompt.choices})
+
+
+class StubSegmenter:
+    """Blue is water and yellow is road. It sees them in cells of 4 pixels."""
+
+    name, labels, tile_side = "stub-segmenter", ("water", "road", "other"), 512
+
+    def __init__(self, slack=0):
+        self.slack, self.calls = slack, 0
+
+    def segment(self, tile, labels):
+        self.calls += 1
+        water, road = _painted(tile, "blue"), _painted(tile, "yellow")
+        planes = [Image.fromarray(np.float32(plane)).reduce(4) for plane in (water, road, ~water & ~road)]
+        return np.stack(planes)

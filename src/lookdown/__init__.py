@@ -8,6 +8,7 @@ _EXPORTS = {
     "Answer": "core.answers",
     "Ask": "core.answers",
     "Box": "core.boxes",
+    "Cover": "core.answers",
     "Detection": "core.boxes",
     "Findings": "core.answers",
     "Lookdown": "answer.engine",
@@ -20,11 +21,13 @@ _EXPORTS = {
     "export": "train.exporting",
     "gap": "evaluate.verbs",
     "review": "web.verbs",
+    "segment": "answer.verbs",
     "serve": "web.verbs",
     "total": "answer.totals",
     "write_annotated": "answer.exports",
     "write_csv": "answer.exports",
     "write_geojson": "answer.exports",
+    "write_mask": "answer.exports",
     "write_report": "answer.situation_report",
 }
 __all__ = [*_EXPORTS, "train"]

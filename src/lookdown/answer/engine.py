@@ -1,6 +1,6 @@
 import copy
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
@@ -14,14 +14,15 @@ from lookdown.answer.asks import (
     checked_region,
     not_a_path,
 )
-from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource
+from lookdown.answer.cover import segmenting
+from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource, SegmenterSource
 from lookdown.answer.measuring.corrections import Corrected, Person
 from lookdown.answer.measuring.filtering import real
 from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, tally, weakened
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.planning import Planner
 from lookdown.answer.verdicts import UNKNOWN, Verdict
-from lookdown.core.answers import Answer, Ask, Findings
+from lookdown.core.answers import Answer, Ask, Cover, Findings
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress, quiet
@@ -29,7 +30,7 @@ from lookdown.imagery import Picture, PictureSource, open_picture
 from lookdown.language.categories import EVERYDAY, Categories
 from lookdown.language.labels import Labels
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
-from lookdown.models.protocols import Detector, Model
+from lookdown.models.protocols import Detector, Model, Segmenter
 from lookdown.perceive.detected_layer import detected_layer
 from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.tile_runner import TileRunner, Viewing, run_here
@@ -38,8 +39,8 @@ from lookdown.perceive.tile_runner import TileRunner, Viewing, run_here
 class Lookdown:
     """Keeps models loaded between calls. Each is loaded when a question first needs it.
 
-    `model`, `detector` and `partner` are a name, a loaded object, or None to do without. `policy`, 'paper' or
-    'fitted', settles their disagreements. `facts` lets the file's metadata answer. With `as_asked`, what
+    `model`, `detector`, `segmenter` and `partner` are a name, a loaded object, or None to do without.
+    `policy`, 'paper' or 'fitted', settles their disagreements. `facts` lets the file's metadata answer. With `as_asked`, what
     cannot be measured goes to the model word for word, even a request for a number. `bands` are 1-based.
     `progress` is called with (what, done, total).
     """
@@ -49,6 +50,7 @@ class Lookdown:
         model: ModelSource = DEFAULT_MODEL,
         detector: DetectorSource = AUTO,
         *,
+        segmenter: SegmenterSource = AUTO,
         partner: ModelSource = None,
         policy: str | None = None,
         facts: bool = True,
@@ -58,12 +60,13 @@ class Lookdown:
         categories: Categories | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._models = LoadedModels(model, detector, partner, precision, policy)
+        self._models = LoadedModels(model, detector, partner, precision, policy, segmenter)
         self._facts, self._bands, self._categories = facts, bands, categories or EVERYDAY
         self._as_asked = as_asked
         self.progress: Progress = progress or quiet
         self.run_tiles: TileRunner = run_here
         self._by_example: Detector | None = None
+        self._marked: Callable[[], Segmenter] | None = None
         self._scans = Scans()
 
     @property
@@ -78,8 +81,14 @@ class Lookdown:
     def detector(self) -> Detector | None:
         return self._by_example or self._models.detector
 
-    def role_of(self, member: Model | Detector) -> str:
+    @property
+    def segmenter(self) -> Segmenter | None:
+        return self._marked() if self._marked else self._models.segmenter
+
+    def role_of(self, member: Model | Detector | Segmenter) -> str:
         """The name of the property that gave `member`."""
+        if hasattr(member, "segment"):
+            return "segmenter"
         return "detector" if hasattr(member, "detect") else "model" if member is self.model else "partner"
 
     @property
@@ -154,6 +163,23 @@ class Lookdown:
             parts = [AskedPart.of(viewing, zone) for zone in as_zones(within) or [None]]
             return [part.marked(self._findings(part, detector, labels, min_score)) for part in parts]
 
+    def segment(
+        self,
+        image: PictureSource | Picture,
+        classes: str | Iterable[str] = (),
+        region: Region | None = None,
+        within: Within = None,
+    ) -> list[Cover]:
+        """How much ground `classes` cover, or every class does, and where. One for each polygon of `within`."""
+        names = [not_a_path(name, "class") for name in ([classes] if isinstance(classes, str) else classes)]
+        with self._open(image) as picture:
+            viewing = Viewing(picture, checked_region(picture, region), self.progress, self.run_tiles)
+            if (segmenter := self.segmenter) is None:
+                raise LookdownError("there is no segmenter to segment with")
+            names, self._scans = segmenting.class_names(names, segmenter), self._scans.for_image(image)
+            parts = (AskedPart.of(viewing, zone) for zone in as_zones(within) or [None])
+            return [part.marked(segmenting.segment(part, segmenter, self._scans.cover, names)) for part in parts]
+
     def _verdicts(
         self, part: AskedPart, asks: list[Ask], corrected: Sequence[Corrected]
     ) -> dict[Ask, Verdict]:
@@ -166,7 +192,7 @@ class Lookdown:
         shared = part.viewing, self._models, self._by_example, self._categories, self._scans, corrected
         verdicts: dict[Ask, Verdict] = {}
         for finder, group in by_finder.items():
-            verdicts |= Planner(Sources(*shared, finder), self._facts, self._as_asked).answer(group)
+            verdicts |= Planner(Sources(*shared, finder, marked=self._marked), self._facts, self._as_asked).answer(group)
         return verdicts
 
     def _findings(

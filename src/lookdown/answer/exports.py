@@ -17,7 +17,10 @@ from shapely import MultiPolygon, clip_by_rect, is_ccw, linearrings
 from shapely.geometry import Polygon, mapping
 from shapely.geometry.polygon import orient
 
-from lookdown.core.answers import Answer, Findings
+from lookdown.answer.cover.exports import MASK, check_mask_name, cover_features, save_mask
+from lookdown.answer.geopackage import is_as_written, write_geopackage
+from lookdown.core.answers import Answer, Cover, Findings
+from lookdown.core.masks import Mask
 from lookdown.core.boxes import Detection, corners
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import (
@@ -30,7 +33,7 @@ from lookdown.core.files import (
     write_text,
 )
 from lookdown.imagery import PICTURE_SUFFIXES, Picture, open_picture
-from lookdown.imagery.drawing import draw_boxes
+from lookdown.imagery.drawing import draw_boxes, draw_mask
 from lookdown.imagery.georeference import Georeference
 from lookdown.imagery.opening import PILLOW_FORMATS
 from lookdown.store.file_versions import picture_files
@@ -58,6 +61,7 @@ _COLUMNS = (
     "total_unsure",
     "total_note",
 )
+_OF_COVER = ("label", "area", "area_low", "area_high")
 _IN_EVERY_TABLE = {"image", "question", "answer", "boxes", "confidence", "unsure", "model"}
 _GENERATOR = "Lookdown"
 ANNOTATED_ENDING = ".annotated.jpg"
@@ -66,7 +70,7 @@ ANNOTATED_ENDING = ".annotated.jpg"
 
 def _is_table(path: Path) -> bool:
     """An earlier version's has fewer columns. One to which the user has added a column is the user's."""
-    return _IN_EVERY_TABLE <= set(read_start(path, 10_000).partition("\n")[0].split(",")) <= set(_COLUMNS)
+    return _IN_EVERY_TABLE <= set(read_start(path, 10_000).partition("\n")[0].split(",")) <= {*_COLUMNS, *_OF_COVER}
 
 
 def _is_annotated(path: Path) -> bool:
@@ -87,11 +91,18 @@ def _is_annotated(path: Path) -> bool:
 CSV = OutputKind("a table of Lookdown's results", _is_table)
 ANNOTATED = OutputKind("marked as a picture that Lookdown annotated", _is_annotated)
 # A GIS that saves the user's edits lays the text out otherwise. 0.2.0 named no generator.
-GEOJSON = starting_with(
+_AS_TEXT = starting_with(
     "GeoJSON as Lookdown wrote it",
     rf'\{{"type": "FeatureCollection", (?:"generator": "{_GENERATOR}"|"features": \[(?:\]\}}$|'
     r'\{"type": "Feature", "geometry": \{[^{}]*\}, "properties": \{"box": [^{}]*"score": .*"unsure": ))',
 )
+GEOJSON = OutputKind(
+    _AS_TEXT.name, lambda path: (_is_package(path) and is_as_written(path)) or _AS_TEXT.recognises(path)
+)
+
+
+def _is_package(path: Path) -> bool:
+    return path.suffix.lower() == ".gpkg"
 
 
 def pictures_of(results: Sequence[Findings]) -> Inputs:
@@ -155,7 +166,7 @@ def features_of(
             if result.boxes:
                 with open_picture(result.image) as picture:
                     made += features(picture, [replace(result, image=name)])
-    return made
+    return made + cover_features(results, names)
 
 
 def _of_objects(results: Sequence[Findings], names: Sequence[str]) -> list[dict[str, Any]]:
@@ -196,6 +207,8 @@ def _on_the_map(
 
 
 def write_features(path: Path, made: list[dict[str, Any]]) -> None:
+    if _is_package(path):
+        return write_geopackage(path, made)
     collection = {"type": "FeatureCollection", "generator": _GENERATOR, "features": made}
     write_text(path, json.dumps(collection) + "\n")
 
@@ -214,7 +227,8 @@ def write_csv(path: str | Path, results: Iterable[Findings], *, overwrite: bool 
     text, results = io.StringIO(), list(results)
     check_output(Path(path), CSV, pictures_of(results), overwrite)
     table = csv.writer(text)
-    table.writerow(_COLUMNS)
+    columns = _COLUMNS + _OF_COVER * any(isinstance(result, Cover) for result in results)
+    table.writerow(columns)
     for result in results:
         row = result.to_dict() | {"boxes": len(result.boxes), "lower_bound": result.lower_bound}
         row |= dict(zip(("low", "high"), getattr(result, "range", None) or (), strict=False))
@@ -224,8 +238,26 @@ def write_csv(path: str | Path, results: Iterable[Findings], *, overwrite: bool 
             "total_unsure": whole and whole.unsure,
             "total_note": whole and whole.note,
         }
-        table.writerow(_as_text(row.get(column)) for column in _COLUMNS)
+        for own in _of_classes(result):
+            table.writerow(_as_text((row | own).get(column)) for column in columns)
     write_text(Path(path), "\ufeff" + text.getvalue())  # the mark tells Excel that this is UTF-8
+
+
+def _of_classes(result: Findings) -> list[dict[str, Any]]:
+    """Each class of ground cover gets a row."""
+    ends = ("low", "high", "area_low", "area_high")
+    return [
+        one.to_dict() | dict(zip(ends, (*(one.range or ()), *(one.area_range or ())), strict=False))
+        for one in (result.classes if isinstance(result, Cover) else ())
+    ] or [{}]
+
+
+def write_mask(path: str | Path, results: Sequence[Findings], *, overwrite: bool = False) -> None:
+    """The ground cover of the results, which are all of one image."""
+    check_mask_name(Path(path))
+    check_output(Path(path), MASK, pictures_of(results), overwrite)
+    with open_picture(results[0].image) as picture:
+        save_mask(Path(path), picture, results)
 
 
 def _as_text(cell: object) -> object:
@@ -243,10 +275,12 @@ def write_annotated(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Draw the boxes of the results, which are all of one image."""
+    """Draw the boxes and the ground cover of the results, which are all of one image."""
     check_output(Path(path), ANNOTATED, pictures_of(results), overwrite)
     with open_picture(results[0].image, bands) as picture:
         view = picture.read(side=ANNOTATED_SIDE).image
+    if mask := Mask.joined(result.mask for result in results):
+        view = draw_mask(view, mask)
     boxes = dict.fromkeys(found for result in results for found in result.boxes)
     tags = Image.Exif()
     tags[ExifTags.Base.Software] = _GENERATOR

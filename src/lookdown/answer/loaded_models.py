@@ -6,11 +6,12 @@ from typing import Any
 from lookdown.answer.two_models.collaboration import Policy
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress
-from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL, load_detector, load_model
-from lookdown.models.protocols import Detector, Model, is_specialist
+from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL, load_detector, load_model, load_segmenter
+from lookdown.models.protocols import Detector, Model, Segmenter, is_specialist
 
 ModelSource = str | Path | Model | None
 DetectorSource = str | Path | Detector | None
+SegmenterSource = str | Path | Segmenter | None
 
 
 def check_policy(policy: str | None, partner: object) -> None:
@@ -30,6 +31,7 @@ class LoadedModels:
         partner: ModelSource,
         precision: str | None,
         policy: str | None,
+        segmenter: SegmenterSource,
     ) -> None:
         check_policy(policy, partner)
         self._wanted_policy = policy
@@ -40,6 +42,8 @@ class LoadedModels:
         self._chose_only_a_model = not self._has_the_default and detector == AUTO
         if detector == AUTO:
             self._members["detector"] = DEFAULT_DETECTOR
+        self._members["segmenter"] = segmenter
+        self.chose_a_segmenter = segmenter not in (None, AUTO)
         self.has_model = model is not None
 
     @property
@@ -58,6 +62,15 @@ class LoadedModels:
     def detector_for_questions(self) -> Detector | None:
         """The default detector does not take questions away from a model that was trained for them."""
         return None if self._chose_only_a_model and is_specialist(self.model) else self.detector
+
+    @property
+    def segmenter(self) -> Segmenter | None:
+        return self._loaded("segmenter", load_segmenter)
+
+    @property
+    def segmenter_for_questions(self) -> Segmenter | None:
+        """Nor does the default segmenter."""
+        return None if self.has_specialist and not self.chose_a_segmenter else self.segmenter
 
     @property
     def has_general(self) -> bool:

@@ -14,7 +14,7 @@ from lookdown.answer.two_models.collaboration import collaborate
 from lookdown.answer.verdicts import CannotTell, Verdict
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Box
-from lookdown.core.filters import ANYTHING, Class, The, Within, kinds_in
+from lookdown.core.filters import ANYTHING, Class, Filter, The, Within, kinds_in
 from lookdown.core.queries import (
     Breakdown,
     Choose,
@@ -51,7 +51,7 @@ class Planner:
         return verdicts
 
     def _answer(self, ask: Ask) -> Verdict:
-        if self.as_asked and not (self.use_facts or self.sources.detector):
+        if self.as_asked and not (self.use_facts or self.sources.detector or self.sources.models.chose_a_segmenter):
             return self._word_for_word(ask)
         reading = self._read(ask)
         queries = [part.query for part in reading.parts]
@@ -88,11 +88,17 @@ class Planner:
         nodes = list(walk(reading.parts))
         if not self.use_facts and any(isinstance(one, Fact) for one in nodes):
             return True
-        measurable = all(can_find(self.sources, things) for things in things_in(reading.parts))
+        measurable = all(map(self._can_measure, things_in(reading.parts)))
         if measurable and not any(isinstance(one, Judge | Choose | Describe | Untellable) for one in nodes):
             is_vague = (is_yes_or_no(query) and bool(reading.left_over)) or ANYTHING.name in names_in(query)
             return is_vague and models.has_model and (self.as_asked or models.has_specialist)
         return models.has_model and bool(ask.max_tokens or self.as_asked or models.has_specialist)
+
+    def _can_measure(self, things: Filter) -> bool:
+        sources = self.sources
+        if can_find(sources, things):
+            return True
+        return sources.models.chose_a_segmenter and all(map(sources.is_cover, kinds_in(things)))
 
     def _part(self, part: Part) -> Verdict:
         query, sources = part.query, self.sources

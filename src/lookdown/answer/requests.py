@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from lookdown.answer.asks import Region
 from lookdown.answer.engine import Lookdown
-from lookdown.core.answers import Answer, Ask, Findings
+from lookdown.core.answers import Answer, Ask, Cover, Findings
 from lookdown.core.boxes import Box
 from lookdown.core.progress import Progress
 from lookdown.imagery import PictureSource
@@ -48,7 +48,21 @@ class Detecting:
         return [Findings(**fault) for fault in _faults(picture, error, self.zones)]
 
 
-Request = Asking | Detecting
+@dataclass(frozen=True)
+class Segmenting:
+    classes: Sequence[str]
+    region: Box | None
+    zones: Sequence[Zone] = ()
+    results: ClassVar = list[Cover]
+
+    def __call__(self, engine: Lookdown, picture: PictureSource) -> list[Cover]:
+        return engine.segment(picture, self.classes, self.region, self.zones)
+
+    def failed(self, picture: Path, error: Exception) -> list[Cover]:
+        return [Cover(**fault) for fault in _faults(picture, error, self.zones)]
+
+
+Request = Asking | Detecting | Segmenting
 
 
 def _faults(picture: Path, error: Exception, zones: Sequence[Zone]) -> list[dict[str, Any]]:
@@ -74,6 +88,8 @@ class Setup:
         given = {role: self.options.get(role, default) for role, default in given.items()}
         if given["detector"] == AUTO:
             given["detector"] = DEFAULT_DETECTOR
+        if self.options.get("segmenter", AUTO) != AUTO:
+            given["segmenter"] = self.options["segmenter"]
         return {role: str(name) for role, name in given.items() if isinstance(name, str | Path)}
 
     @property

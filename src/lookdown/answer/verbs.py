@@ -1,12 +1,12 @@
-"""`ask` and `detect` on an image or a folder of them."""
+"""`ask`, `detect` and `segment` on an image or a folder of them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lookdown.answer.asks import Region, Within, as_box, as_zones, checked_questions
 from lookdown.answer.jobs import Job
-from lookdown.answer.requests import Asking, Detecting
-from lookdown.core.answers import Answer, Ask, Findings
+from lookdown.answer.requests import Asking, Detecting, Segmenting
+from lookdown.core.answers import Answer, Ask, Cover, Findings
 from lookdown.imagery import PictureSource
 
 
@@ -42,3 +42,19 @@ def detect(
     flat = [one for given in classes for one in ([given] if isinstance(given, str) else given)]
     with Job(path, Detecting(flat, as_box(region), as_zones(within)), like, like_in, ray, **options) as job:
         return [found for each in job.added_up(list(job)) for found in each]
+
+
+def segment(
+    path: PictureSource,
+    *classes: str | Iterable[str],
+    region: Region | None = None,
+    within: Within = None,
+    like: Sequence[Region] = (),
+    like_in: PictureSource | None = None,
+    ray: str | None = None,
+    **options: Any,
+) -> list[Cover]:
+    """The ground cover of each image. `ray` is a cluster's address; `options` are `Lookdown`'s."""
+    flat = [one for given in classes for one in ([given] if isinstance(given, str) else given)]
+    with Job(path, Segmenting(flat, as_box(region), as_zones(within)), like, like_in, ray, **options) as job:
+        return [cover for each in job for cover in each]

@@ -3,6 +3,7 @@ from typing import Self
 
 from lookdown.core.answers import Answer, Opinion
 from lookdown.core.boxes import Detection
+from lookdown.core.masks import Mask
 
 SURE = 0.7
 """The score from which a box is taken as real, and the level of a specialist that has none of its own."""
@@ -33,6 +34,7 @@ class Verdict:
     spread: tuple[str, ...] = ()
     """Why the range is wide. It is a doubt about the number, but not about what holds across the range."""
     reading: str | None = None
+    masks: tuple[Mask, ...] = ()
 
     def doubted(self, *doubts: str) -> Self:
         return replace(self, doubts=(*self.doubts, *doubts)) if doubts else self
@@ -58,6 +60,7 @@ class Verdict:
             # What a doubted detector missed without a trace is in no range.
             range=None if self.doubts else self.range,
             reading=self.reading,
+            mask=Mask.joined(self.masks),
         )
 
 

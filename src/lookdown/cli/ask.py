@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 import typer
 
 from lookdown.core.errors import LookdownError
+from lookdown.core.filters import LIGHTS
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 
 app = typer.Typer()
@@ -25,17 +26,23 @@ LikeIn = Annotated[
 Detector = Annotated[
     str, typer.Option(metavar="M", help="Hugging Face id or folder; 'none' for no detector.")
 ]
+Segmenter = Annotated[
+    str, typer.Option(metavar="M", help="For ground cover: Hugging Face id or folder; 'none' for none.")
+]
+MaskFile = Annotated[
+    Path | None, typer.Option(metavar="F", help="Write the ground cover as .tif or .png; for a folder, a folder.")
+]
 Region = Annotated[str | None, typer.Option(metavar="X1,Y1,X2,Y2", help="Only this part, in pixels.")]
 Within = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Polygons, such as GeoJSON or a shapefile: a row for each."),
 ]
-Bands = Annotated[str | None, typer.Option(metavar="R,G,B", help="The bands to show, counted from 1.")]
+Bands = Annotated[str | None, typer.Option(metavar="R,G,B", help="The bands to show, counted from 1; or which is which: nir=4,swir2=6.")]
 Precision = Annotated[
     str | None, typer.Option(help="float32, bfloat16 or float16. Default: the fastest here.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
-GeoJson = Annotated[Path | None, typer.Option(metavar="F", help="Write the boxes for a GIS.")]
+GeoJson = Annotated[Path | None, typer.Option(metavar="F", help="Write the shapes for a GIS: GeoJSON, or .gpkg.")]
 Drawing = Annotated[
     Path | None,
     typer.Option(metavar="F", help="Draw the boxes into this picture; for a folder, this folder."),
@@ -68,6 +75,7 @@ def ask(
     partner: Partner = None,
     policy: Policy = None,
     detector: Detector = AUTO,
+    segmenter: Segmenter = AUTO,
     like: Like = None,
     like_in: LikeIn = None,
     bands: Bands = None,
@@ -75,6 +83,7 @@ def ask(
     json: Json = False,
     geojson: GeoJson = None,
     annotated: Drawing = None,
+    mask: MaskFile = None,
     csv: Csv = None,
     report: Report = None,
     overwrite: Overwrite = False,
@@ -88,13 +97,14 @@ def ask(
 
     texts = [*(question or ()), *(read_questions(questions) if questions else ())]
     outputs = Outputs(
-        path, json, geojson, annotated, csv, report, parse_bands(bands), overwrite, (questions, within)
+        path, json, geojson, annotated, csv, report, parse_bands(bands), overwrite, (questions, within), mask
     )
     asks = checked_questions(Ask(text, tuple(choice or ())) for text in texts)
     outputs.deliver(
         Asking(asks, as_box(_region(region)), as_zones(within)),
         model=unless_none(model),
         detector=unless_none(detector),
+        segmenter=unless_none(segmenter),
         partner=partner,
         policy=policy,
         precision=precision,
@@ -139,6 +149,42 @@ def detect(
     )
 
 
+@app.command()
+def segment(
+    path: Source,
+    classes: Annotated[list[str] | None, typer.Argument(metavar="[CLASS...]", help="Default: all.")] = None,
+    region: Region = None,
+    within: Within = None,
+    segmenter: Segmenter = AUTO,
+    like: Like = None,
+    like_in: LikeIn = None,
+    bands: Bands = None,
+    precision: Precision = None,
+    json: Json = False,
+    geojson: GeoJson = None,
+    annotated: Drawing = None,
+    mask: MaskFile = None,
+    csv: Csv = None,
+    overwrite: Overwrite = False,
+    ray: Ray = None,
+) -> None:
+    """Map the ground cover of an image, or of each image of a folder."""
+    from lookdown.answer.asks import as_box, as_zones
+    from lookdown.answer.requests import Segmenting
+    from lookdown.cli.results import Outputs
+
+    Outputs(path, json, geojson, annotated, csv, None, parse_bands(bands), overwrite, (within,), mask).deliver(
+        Segmenting(classes or [], as_box(_region(region)), as_zones(within)),
+        model=None,
+        detector=None,
+        segmenter=unless_none(segmenter),
+        precision=precision,
+        like=_examples(like),
+        like_in=like_in,
+        ray=ray,
+    )
+
+
 def unless_none(name: str) -> str | None:
     return None if name.lower() == "none" else name
 
@@ -159,7 +205,15 @@ def _examples(texts: list[str] | None) -> list[list[float]]:
 
 
 def parse_bands(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
     try:
-        return None if text is None else [int(part) for part in text.split(",")]
+        if "=" not in text:
+            return [int(part) for part in text.split(",")]
+        bands = [0] * len(LIGHTS)
+        for light, number in (part.split("=") for part in text.lower().split(",")):
+            bands[LIGHTS.index("swir2" if light.strip() == "swir" else light.strip())] = int(number)
+        return bands
     except ValueError:
-        raise LookdownError(f"--bands {text}: expected band numbers, such as 4,3,2") from None
+        expected = f"band numbers, such as 4,3,2, or any of {', '.join(LIGHTS)}, such as red=3,nir=4"
+        raise LookdownError(f"--bands {text}: expected {expected}") from None

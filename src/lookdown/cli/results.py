@@ -1,4 +1,4 @@
-"""Prints the results of `ask` and `detect` as they come, and writes the files that were asked for."""
+"""Prints the results of `ask`, `detect` and `segment` as they come, and writes the files that were asked for."""
 
 import json
 import os
@@ -12,10 +12,12 @@ from typing import Any
 import typer
 
 from lookdown.answer import exports
+from lookdown.answer.cover.exports import MASK, MASK_ENDING, check_mask_name
+from lookdown.language.numbers import in_unit
 from lookdown.answer.jobs import Job
 from lookdown.answer.requests import Request
 from lookdown.cli.console import progress_bars, say, show
-from lookdown.core.answers import Answer, Findings
+from lookdown.core.answers import Answer, ClassCover, Cover, Findings
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import Inputs, Location, OutputKind, check_output
 from lookdown.imagery import PICTURE_SUFFIXES, list_pictures, open_picture
@@ -36,6 +38,7 @@ class Outputs:
     overwrite: bool = False
     files_read: Sequence[Path | None] = ()
     """Such as the file of questions."""
+    mask: Path | None = None
     _printed: int = 0
     """Of the pictures."""
     _failed: bool = False
@@ -56,15 +59,18 @@ class Outputs:
             if path.suffix.lower() in PICTURE_SUFFIXES:
                 raise LookdownError(f"{path}: this is the name of a picture; choose another name")
         drawings = []
+        folders = [path for path in (self.annotated, self.mask) if path and self._is_folder]
+        for folder in folders:
+            if _real(folder).is_relative_to(_real(self.source)):
+                raise LookdownError(f"{folder}: choose a folder outside {self.source}, which is being read")
         if self.annotated:
-            if self._is_folder and _real(self.annotated).is_relative_to(_real(self.source)):
-                raise LookdownError(
-                    f"{self.annotated}: choose a folder outside {self.source}, which is being read"
-                )
             if not self._is_folder and self.annotated.suffix.lower() not in exports.ANNOTATED_SUFFIXES:
                 raise LookdownError(f"{self.annotated}: end the name in .png, .jpg, .webp or .tif")
             drawings = [(self._drawing(self.annotated, one), exports.ANNOTATED) for one in self._pictures()]
-        self._taken = {_real(self.annotated)} if self.annotated and self._is_folder else set()
+        if self.mask:
+            check_mask_name(self._drawing(self.mask, self.source, MASK_ENDING))
+            drawings += [(self._drawing(self.mask, one, MASK_ENDING), MASK) for one in self._pictures()]
+        self._taken = set(map(_real, folders))
         for path, kind in (*documents, *drawings):
             if _real(path) in self._taken:
                 raise LookdownError(f"{path}: this is another output too; choose another name")
@@ -77,9 +83,8 @@ class Outputs:
     def _pictures(self) -> list[Path]:
         return list_pictures(self.source) if self._is_folder else [self.source]
 
-    def _drawing(self, annotated: Path, image: Path) -> Path:
-        below = f"{image.relative_to(self.source)}{exports.ANNOTATED_ENDING}" if self._is_folder else ""
-        return annotated / below
+    def _drawing(self, output: Path, image: Path, ending: str = exports.ANNOTATED_ENDING) -> Path:
+        return output / (f"{image.relative_to(self.source)}{ending}" if self._is_folder else "")
 
     def _files_read(self, options: dict[str, Any]) -> Iterator[Location]:
         """Each option that names a file or a model's folder is an input."""
@@ -148,6 +153,9 @@ class Outputs:
         if self.annotated and not all(result.error for result in results):
             drawing = self._drawing(self.annotated, Path(results[0].image))
             exports.write_annotated(drawing, results, self.bands, overwrite=self.overwrite)
+        if self.mask and not all(result.error for result in results):
+            path = self._drawing(self.mask, Path(results[0].image), MASK_ENDING)
+            exports.write_mask(path, results, overwrite=self.overwrite)
 
     def _partial_tables(self) -> Iterator[tuple[Path, OutputKind]]:
         """The user did not name these, so another file in the place of one stays, even with --overwrite."""
@@ -191,7 +199,7 @@ class Outputs:
 
 
 def _may_add_up(result: Findings) -> bool:
-    return bool(result.error) or getattr(result, "counted", True)
+    return bool(result.error) or getattr(result, "counted", not isinstance(result, Cover))
 
 
 def _real(path: Path) -> Path:
@@ -208,12 +216,19 @@ def _error(result: Findings) -> str | None:
     )
 
 
+def _class_as_text(one: ClassCover) -> str:
+    spread = f" ({one.range[0]:.1f} to {one.range[1]:.1f})" if one.range else ""
+    return f"{one.label} {one.answer}{spread}" + ("" if one.area is None else f", {in_unit(one.area, 'm2')}")
+
+
 def _as_text(result: Findings, with_image: bool) -> str:
     if isinstance(result, Answer):
         said = (
             f"{result.image}: " * with_image
             + f"{result.question}  {'at least ' * result.lower_bound}{result.answer}"
         )
+    elif isinstance(result, Cover):
+        said = f"{result.image}: {'; '.join(map(_class_as_text, result.classes))}"
     else:
         counts = Counter(found.label for found in result.boxes).most_common()
         found = ", ".join(f"{count} {label}" for label, count in counts) or "nothing found"

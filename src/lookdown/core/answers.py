@@ -3,6 +3,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from lookdown.core.boxes import Box, Detection
+from lookdown.core.masks import Mask
+from lookdown.core.units import percent
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,8 @@ class Findings:
     """The name or number of the polygon asked about."""
     total: Total | None = None
     """Of the whole folder, if this is a count of one of its images."""
+    mask: Mask | None = None
+    """The ground cover that it rests on."""
 
     def to_dict(self) -> dict[str, Any]:
         record = {
@@ -114,3 +118,38 @@ class Answer(Findings):
         keys |= {"reading": self.reading, "opinions": opinions}
         given = {key: value for key, value in keys.items() if value is not None}
         return {"question": self.question, "answer": self.answer, **given}
+
+
+class ClassCover(NamedTuple):
+    """Shares are percentages, and areas square metres. Without a share, nothing at hand knows the class."""
+
+    label: str
+    share: float | None = None
+    range: tuple[float, float] | None = None
+    area: float | None = None
+    area_range: tuple[float, float] | None = None
+    unsure: bool = True
+
+    @property
+    def answer(self) -> str:
+        return "unknown" if self.share is None else percent(self.share)
+
+    def to_dict(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"label": self.label, "answer": self.answer}
+        if self.range:
+            record |= {"value": self.share, "unit": "%", "range": list(self.range)}
+        if self.area_range:
+            record |= {"area": self.area, "area_range": list(self.area_range)}
+        return record | {"unsure": self.unsure}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cover(Findings):
+    """What `segment` found in one image or zone."""
+
+    classes: tuple[ClassCover, ...] = ()
+
+    def _asked(self) -> dict[str, Any]:
+        """The figures of a single class stand at the top too, as an answer's do."""
+        each = [one.to_dict() for one in self.classes]
+        return (each[0] if len(each) == 1 else {}) | {"classes": each}

@@ -20,6 +20,10 @@ COMPASS = {"north": (0, 1), "north east": (1, 1), "east": (1, 0), "south east": 
 COMPASS |= {"south": (0, -1), "south west": (-1, -1), "west": (-1, 0), "north west": (-1, 1)}
 DIRECTIONS = PICTURE_SIDES | COMPASS
 """Steps to the right and upwards, or east and north."""
+LIGHTS = ("red", "green", "blue", "nir", "swir1", "swir2")
+"""In the order in which a user may give their bands, with 0 for one that is left unsaid."""
+INDEXES = {"ndvi": ("nir", "red"), "ndwi": ("green", "nir"), "mndwi": ("green", "swir1"), "nbr": ("nir", "swir2")}
+"""Each is the difference of its two lights over their sum."""
 
 
 class Not(Struct, Generic[Part], frozen=True):
@@ -46,6 +50,14 @@ class Trait(Struct, frozen=True):
     """A state or shape, such as 'flooded', which only a detector's own labels can tell."""
 
     name: str
+
+
+class Level(Struct, frozen=True):
+    """Of one of `INDEXES`."""
+
+    index: str
+    relation: str
+    value: float
 
 
 class Unread(Struct, frozen=True):
@@ -97,7 +109,7 @@ class Extreme(Struct, frozen=True):
 
 
 Filter = (
-    Class | Colour | Trait | Unread | The | Within | Near | Side | Between | Size | Extreme
+    Class | Colour | Trait | Unread | The | Within | Near | Side | Between | Size | Extreme | Level
     | Not["Filter"] | And["Filter"] | Or["Filter"]
 )  # fmt: skip
 ANYTHING = Class("object")

@@ -38,7 +38,7 @@ class Breakdown(Struct, frozen=True):
 
 class Measure(Struct, frozen=True):
     dimension: str
-    """length, width, area, or 'size' for all three."""
+    """length, width, area, 'size' for all three, or one of `INDEXES`."""
     of: Filter
     unit: str = ""
     summary: str = ""

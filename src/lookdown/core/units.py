@@ -24,3 +24,7 @@ def is_area(unit: str) -> bool:
 def for_area(unit: str) -> str:
     """An area 'in feet' is in square feet."""
     return f"{unit}2" if unit in LENGTHS or unit == "px" else unit
+
+
+def percent(share: float) -> str:
+    return f"{share:.1f}%" if share >= 1 else f"{share:.2f}%" if share else "0%"

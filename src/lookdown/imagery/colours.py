@@ -24,7 +24,7 @@ _SATELLITES = {
 def default_bands(descriptions: Sequence[str | None], meanings: Sequence[str], about: str) -> tuple[int, ...]:
     """The 1-based bands for red, green and blue, or one band for grey. `about` may name the satellite."""
     written = [(text or "").strip().lower() for text in descriptions]
-    names = list(map(_band_name, written))
+    names = list(map(band_name, written))
     # Names come first, as GDAL tags the first three bands of any 8-bit file red, green and blue.
     for wanted in (COLOURS, _numbered_colours(written, set(names), about.lower())):
         if wanted and set(wanted) <= set(names):
@@ -37,7 +37,7 @@ def default_bands(descriptions: Sequence[str | None], meanings: Sequence[str], a
     return (1, 2, 3) if len(names) >= 3 else (1,)
 
 
-def _band_name(description: str) -> str:
+def band_name(description: str) -> str:
     numbered = re.fullmatch(r"(?:\w+_b0?|b0?|\w+_reflectance_band)(\d+a?)(?:_vcid_\d)?", description)
     return f"b{numbered[1]}" if numbered else description
 
@@ -62,10 +62,10 @@ def _numbered_colours(written: Sequence[str], names: set[str], about: str) -> tu
 
 
 def checked_bands(bands: Sequence[int], count: int, name: str) -> tuple[int, ...]:
-    if len(bands) not in (1, 3):
-        raise PictureError(f"{name}: give one band for grey, or three for red, green and blue")
+    if len(bands) not in (1, 3, 4, 5, 6):
+        raise PictureError(f"{name}: give one band for grey, or three for red, green and blue, then infrared")
     for band in bands:
-        if not 1 <= band <= count:
+        if not (len(bands) <= 3) <= band <= count:
             raise PictureError(f"{name}: there is no band {band}; the bands are 1 to {count}")
     return tuple(bands)
 

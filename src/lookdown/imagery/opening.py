@@ -25,7 +25,7 @@ class LabelledPath(type(Path())):  # type: ignore[misc]
 
 
 def open_picture(source: PictureSource, bands: Sequence[int] | None = None) -> Picture:
-    """Open a file or a Pillow image. `bands` are 1-based: one for grey, or red, green and blue."""
+    """Open a file or a Pillow image. `bands` are 1-based: one for grey, or those of `LIGHTS`."""
     if isinstance(source, Image.Image):
         return Photo(source, str(getattr(source, "filename", "") or "image"), bands, None)
     picture = _open_file(Path(source), bands)
@@ -35,7 +35,7 @@ def open_picture(source: PictureSource, bands: Sequence[int] | None = None) -> P
 
 def _open_file(path: Path, bands: Sequence[int] | None) -> Picture:
     header = _header(path)
-    if header is not None and not _needs_gdal(header):
+    if header is not None and not _needs_gdal(header) and len(bands or ()) <= 3:
         return Photo(header, str(path), bands, path)
     from lookdown.imagery.raster import Raster
 

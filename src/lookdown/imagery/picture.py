@@ -87,7 +87,7 @@ class Picture(ABC):
             return str(reason)
 
     @cached_property
-    def _flips(self) -> tuple[bool, bool]:
+    def flips(self) -> tuple[bool, bool]:
         """Of the columns, and of the rows."""
         if self.as_stored or self._on_map is None or isinstance(self._on_map, str):
             return False, False
@@ -98,7 +98,7 @@ class Picture(ABC):
     @cached_property
     def _place(self) -> "Georeference | str":
         if self._on_map and not isinstance(self._on_map, str):
-            return self._on_map.flipped(self.size, *self._flips)
+            return self._on_map.flipped(self.size, *self.flips)
         if self.flight is None:
             return self._on_map or "The file has no map coordinates, and no position of a camera."
         from lookdown.imagery.camera_placing import from_flight
@@ -117,6 +117,15 @@ class Picture(ABC):
         """A sentence, if there is no georeference."""
         return self._place if isinstance(self._place, str) else None
 
+    @property
+    def lights(self) -> dict[str, int]:
+        """The band of each of `LIGHTS` that it is known to have."""
+        return {"red": 1, "green": 2, "blue": 3}
+
+    def index(self, name: str, box: Box, size: Size) -> NDArray[np.float32]:
+        """One of `INDEXES`, if it has the lights. NaN where it has no value."""
+        raise NotImplementedError
+
     def covered_area(self, region: Box | None = None) -> float | None:
         """Square metres of ground that the region has data for."""
         box = self.clip(region)
@@ -124,7 +133,7 @@ class Picture(ABC):
 
     def stored_box(self, box: Box) -> Box:
         """Where `box` lies for a program that knows nothing of maps."""
-        (across, down), (width, height) = self._flips, self.size
+        (across, down), (width, height) = self.flips, self.size
         x1, x2 = (width - box.x2, width - box.x1) if across else (box.x1, box.x2)
         y1, y2 = (height - box.y2, height - box.y1) if down else (box.y1, box.y2)
         return Box(x1, y1, x2, y2)
@@ -148,7 +157,7 @@ class Picture(ABC):
         scale = side / max(box.width, box.height) if side else 1
         scale = scale if enlarge else min(1, scale)
         size = max(1, round(box.width * scale)), max(1, round(box.height * scale))
-        return self._read(self.stored_box(box), size).flipped(*self._flips)
+        return self._read(self.stored_box(box), size).flipped(*self.flips)
 
     def view(self, region: Box | None = None, side: int = 1024) -> Image.Image:
         """Like `read`, for a region that must have something in it."""

@@ -15,6 +15,8 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from lookdown.core.boxes import Box
 from lookdown.core.errors import PictureError, first_line
 from lookdown.core.files import size_in_words
+from lookdown.core.filters import INDEXES, LIGHTS
+from lookdown.imagery.spectrum import infrared_bands
 from lookdown.imagery.colours import Stretch, checked_bands, default_bands
 from lookdown.imagery.fill import Fill, usual_filler
 from lookdown.imagery.flight import Flight
@@ -87,8 +89,10 @@ class Raster(Picture):
         if dataset.tags().get("EXIF_Orientation", "1") not in ("0", "1"):
             raise PictureError(f"{path}: too large to turn upright; save it without its rotation tag")
         self._meanings = [meaning.name for meaning in dataset.colorinterp]
-        chosen = bands or default_bands(dataset.descriptions, self._meanings, f"{path.name} {dataset.tags()}")
-        self._bands = list(checked_bands(chosen, dataset.count, self.name))
+        self._about = f"{path.name} {dataset.tags()}"
+        self._given = checked_bands(bands, dataset.count, self.name) if bands else ()
+        self._usual = default_bands(dataset.descriptions, self._meanings, self._about)
+        self._bands = list(self._given[:3] if self._given and all(self._given[:3]) else self._usual)
         self._palette = self._read_palette()
 
     def close(self) -> None:
@@ -96,6 +100,30 @@ class Raster(Picture):
 
     def _stored_georeference(self) -> Georeference | None:
         return from_dataset(self._dataset)
+
+    @cached_property
+    def lights(self) -> dict[str, int]:
+        """Three bands that the user gave only choose what is shown, which may be false colour."""
+        usual, count = self._usual, self._dataset.count
+        lights = dict(zip(LIGHTS, usual, strict=False)) if len(usual) == 3 else {}
+        lights |= infrared_bands(self._dataset.descriptions, usual[0], self._about)
+        if count == 4 and max(usual) == 3 and not self._dataset.descriptions[3] and not self._alpha:
+            lights["nir"] = 4
+        if len(self._given) > 3:
+            given = {light: band for light, band in zip(LIGHTS, self._given, strict=False) if band}
+            lights = {light: band for light, band in lights.items() if band not in given.values()} | given
+        return lights
+
+    def index(self, name: str, box: Box, size: Size) -> NDArray[np.float32]:
+        dataset, lights = self._dataset, []
+        for band in (self.lights[light] for light in INDEXES[name]):
+            stored = self._fetch([band], self.stored_box(box), size, Resampling.nearest)[0]
+            values = stored * np.float64(dataset.scales[band - 1]) + dataset.offsets[band - 1]
+            lights.append(np.where(stored == dataset.nodatavals[band - 1], np.nan, values))
+        (first, second), (across, down) = lights, self.flips
+        with np.errstate(all="ignore"):
+            ratio = np.where(first + second > 0, (first - second) / (first + second), np.nan).clip(-1, 1)
+        return ratio[:: 1 - 2 * down, :: 1 - 2 * across].astype(np.float32)
 
     def _read(self, box: Box, size: Size) -> Window:
         smooth = Resampling.cubic if size[0] > box.width else Resampling.average
@@ -164,7 +192,7 @@ class Raster(Picture):
     def _alpha(self) -> int | None:
         """The band that marks missing pixels. GDAL tags any fourth 8-bit band alpha, near-infrared too."""
         band = self._meanings.index("alpha") + 1 if "alpha" in self._meanings else None
-        if band is None or band in self._bands:
+        if band is None or band in (*self._bands, *self._given):
             return None
         sample = np.concatenate(
             [self._fetch([band], *s, Resampling.nearest).ravel() for s in self._samples()]

@@ -4,12 +4,13 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from lookdown.core.filters import Near, Unread, kinds_in
+from lookdown.core.filters import INDEXES, Near, Unread, kinds_in
 from lookdown.core.queries import Choose, Describe, Measure, Query, Untellable, things_in, walk
 from lookdown.core.questions import IDENTIFIER_PATTERN
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import FORMAT_REQUEST, asks_for_the_scene, listed_choices
-from lookdown.language.grammar import quantity_rules, thing_rules
+from lookdown.language.cover_words import respelt
+from lookdown.language.grammar import index_rules, quantity_rules, thing_rules
 from lookdown.language.grammar.clause import Clause
 from lookdown.language.grammar.file_rules import about_the_file
 from lookdown.language.grammar.lexer import lex
@@ -19,6 +20,7 @@ from lookdown.language.grammar.things import INSIDE, Context
 from lookdown.language.nouns import canonical
 
 _RULES = (
+    index_rules.index,
     thing_rules.description,
     thing_rules.follow_up,
     about_the_file,
@@ -43,7 +45,7 @@ _RULES = (
 """The first that fits makes the query."""
 _MOST_TOKENS = 48
 """In one question. The rules would take long over more, and nobody means that many conditions."""
-_MEASURED = ("length", "width", "area", "size")
+_MEASURED = ("length", "width", "area", "size", *INDEXES)
 _ROOFED = ("building", "tent", "shelter", "vehicle", "airplane")
 _WANTS_A_LIST = re.compile(
     r"\b(?:list (?:them|every|all)|all (?:of the following|that (?:are|apply)))\b", re.I
@@ -91,7 +93,7 @@ def read(text: str, labels: tuple[str, ...] = (), after: str = "") -> Reading:
         return Reading((Part(Describe(text), text),))
     if choices := listed_choices(text):
         return Reading((Part(Choose(text, choices, asks_for_the_scene(text)), text),))
-    phrase, corrected, is_english = lex(_as_a_plain_question(text), labels)
+    phrase, corrected, is_english = lex(respelt(_as_a_plain_question(text)), labels)
     if not is_english:
         return Reading((Part(Untellable("language"), text),))
     context = Context()

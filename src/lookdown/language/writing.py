@@ -13,6 +13,7 @@ from lookdown.core.filters import (
     Colour,
     Extreme,
     Filter,
+    Level,
     Near,
     Not,
     Or,
@@ -213,6 +214,8 @@ def _quantity(query: Query) -> str:
             return f"the ratio of {_quantity(left)} to {_quantity(right)}{per}"
         case Arithmetic("share", Count(part), Count(whole)):
             return f"the share of {things_in_words(part)} among {things_in_words(whole)}"
+        case Arithmetic("share", Measure(of=part), Measure(of=whole)):
+            return f"the share of {things_in_words(whole, 'the')} covered by {things_in_words(part)}"
         case Arithmetic("share", Measure(of=things)):
             return f"the share of the picture covered by {things_in_words(things)}"
         case Amount():
@@ -280,7 +283,7 @@ def things_in_words(things: Filter, form: str = "plural") -> str:
         )
     else:
         text, after = (things_in_words(head, form), rest) if kinds_in(head) else ("things", [head, *rest])
-    if len(after) == 1 and isinstance(after[0], Within | Near | Side | Between | Unread):
+    if len(after) == 1 and isinstance(after[0], Within | Near | Side | Between | Unread | Level):
         return f"{text} {condition_in_words(after[0])}"
     said = " and ".join(map(condition_in_words, after))
     return f"{text} that {'are' if is_plural else 'is'} {said}" if after else text
@@ -290,6 +293,8 @@ def condition_in_words(condition: Filter) -> str:
     match condition:
         case Colour(words) | Trait(words) | Unread(words):
             return words
+        case Level(index, relation, value):
+            return f"with an {index.upper()} of {_RELATIONS[relation]} {value:g}"
         case Not(Or(parts)):
             return f"neither {' nor '.join(map(condition_in_words, parts))}"
         case Not(part):

@@ -6,7 +6,7 @@ from typing import Any
 
 from lookdown.core.errors import LookdownError
 from lookdown.core.garbage_collection import without_garbage_collection
-from lookdown.models.protocols import Detector, Model
+from lookdown.models.protocols import Detector, Model, Segmenter
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
@@ -20,6 +20,7 @@ _TRAINED = {
     "detector": ("detector", "detectors.centre_point", "SmallDetector"),
     "head": ("model", "specialists.head", "HeadModel"),
     "lora": ("model", "general.tuned", "TunedModel"),
+    "segmenter": ("segmenter", "segmenters.learnt", "LearntSegmenter"),
 }
 
 
@@ -78,6 +79,19 @@ def _load_pretrained_detector(name: str, precision: str | None) -> Detector:
         model = fetch_weights(hf.AutoModelForObjectDetection, name, torch.float32)
         return FixedClassDetector(name, model, fetch(hf.AutoImageProcessor.from_pretrained, name), hardware)
     raise LookdownError(f"detector {name}: a {config.model_type} model does not detect objects")
+
+
+@without_garbage_collection()
+def load_segmenter(name: str, precision: str | None = None) -> Segmenter:
+    from lookdown.models.runtime.hardware import choose_hardware
+
+    if name == AUTO:
+        from lookdown.models.segmenters.learnt import StarterSegmenter
+
+        return StarterSegmenter(choose_hardware(precision))
+    from lookdown.models.segmenters.pretrained import load_pretrained
+
+    return _load_trained(name, "segmenter", precision) or load_pretrained(name, choose_hardware(precision))
 
 
 def _load_trained(name: str, role: str, precision: str | None) -> Any:

@@ -1,12 +1,17 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from lookdown.core.boxes import Detection
 from lookdown.core.prompts import Prompt, Reply
+
+if TYPE_CHECKING:
+    from lookdown.imagery import Picture
 
 
 class Model(Protocol):
@@ -78,7 +83,38 @@ class DetectorTraits:
     """Why every count of it is unsure."""
 
 
-_Traits = TypeVar("_Traits", ModelTraits, DetectorTraits)
+class Segmenter(Protocol):
+    """What covers the ground in one tile. It may have any of `SegmenterTraits` too."""
+
+    name: str
+    tile_side: int
+
+    @property
+    def labels(self) -> tuple[str, ...] | None:
+        """The classes it knows. With None it takes any names, of which the last is always 'other'."""
+
+    def segment(self, tile: Image.Image, labels: Sequence[str]) -> NDArray[np.float32]:
+        """The chance of each label, as (label, row, column), on a grid of any fineness over the tile."""
+
+
+class SegmenterTraits:
+    """What a segmenter may say of itself, and what holds if it does not."""
+
+    finest: float | None = None
+    """The metres a pixel to which finer pictures are reduced. With one, small pictures are enlarged too."""
+    fair_chance: float = 0.25
+    """From this chance, a pixel may be of a class that is not its likeliest."""
+    slack: float = 0.1
+    """How far past those pixels a share's range reaches: about the share by which a half may be off."""
+    uses_infrared: bool = False
+    """Its labels are the starter's, and infrared bands may overrule it."""
+    adapted_to: Callable[["Picture"], Segmenter] | None = None
+    """Gives the segmenter for one picture's tiles."""
+    caveat: str = ""
+    """Why every share of it is unsure."""
+
+
+_Traits = TypeVar("_Traits", ModelTraits, DetectorTraits, SegmenterTraits)
 
 
 def _filled_in(traits: _Traits, owner: object) -> _Traits:
@@ -94,6 +130,10 @@ def model_traits(model: object) -> ModelTraits:
 
 def detector_traits(detector: Detector) -> DetectorTraits:
     return _filled_in(DetectorTraits(), detector)
+
+
+def segmenter_traits(segmenter: Segmenter) -> SegmenterTraits:
+    return _filled_in(SegmenterTraits(), segmenter)
 
 
 def is_specialist(model: Model | None) -> bool:

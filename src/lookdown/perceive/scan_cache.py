@@ -1,6 +1,7 @@
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -20,6 +21,8 @@ class Scans:
     def __init__(self, version: object = None) -> None:
         self._version = version
         self._made: dict[tuple[Box, object, tuple[str, ...]], tuple[Detector, float, Scan]] = {}
+        self.cover: dict[tuple[str, ...], Any] = {}
+        """A segmenter's, by its labels."""
 
     def for_image(self, image: PictureSource | Picture) -> "Scans":
         """These, if `image` is the same open picture or the same unchanged file; else new ones."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lookdown.answer.cover import questions as cover
 from lookdown.answer.measuring import facts, logic, presence, quantities
 from lookdown.answer.measuring.selection import Selection
 from lookdown.answer.measuring.sources import Sources, all_before_waiting
@@ -56,6 +57,9 @@ def _each(queries: Sequence[Query], sources: Sources) -> list[Verdict]:
 
 
 def _evaluate(query: Query, sources: Sources) -> Verdict:
+    if about_the_ground := cover.plan(query, sources):
+        return about_the_ground()
+    sources = cover.with_patches(query, sources) or sources
     match query:
         case Count(things):
             return replace(Selection.of(sources, things).counted(), counted=True)

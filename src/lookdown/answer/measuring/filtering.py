@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import shapely
@@ -38,6 +38,9 @@ from lookdown.language.labels import Labels
 from lookdown.language.nouns import plural
 from lookdown.language.writing import condition_in_words, things_in_words
 from lookdown.perceive.extents import Extents, Floats, extents
+
+if TYPE_CHECKING:
+    from lookdown.answer.cover.joins import Joining
 
 CENTRE = Box(0.25, 0.25, 0.75, 0.75)
 _NEAR = (0.5, 1.5, 3)
@@ -76,6 +79,7 @@ class Filtering:
     scene: Scene
     labels: Labels
     colours_of: Colours | None
+    cover: "Joining | None" = None
     not_applied: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     _shapes: dict[bool, Shapes] = field(default_factory=dict)
@@ -103,6 +107,8 @@ class Filtering:
                 return self._of_colour(name, wanted)
             case Trait(name) if labels := self.labels.that_say(name):
                 return self._exactly(np.isin(self.layer.labels, [*labels]))
+            case Near() | Trait() if self.cover and (match := self.cover.test(condition, self.layer)):
+                return match
             case Within(place):
                 return self._exactly(self._within(place))
             case Near() | Side() | Between():

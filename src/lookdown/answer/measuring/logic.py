@@ -37,6 +37,7 @@ def together(verdicts: Sequence[Verdict], text: str = "") -> Verdict:
         tuple(dict.fromkeys(found for one in verdicts for found in one.boxes)),
         error=next((one.error for one in verdicts if one.error), None),
         spread=tuple(doubt for one in verdicts for doubt in one.spread),
+        masks=tuple(mask for one in verdicts for mask in one.masks),
     )
 
 

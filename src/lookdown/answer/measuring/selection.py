@@ -111,7 +111,8 @@ class Selection:
             doubts.append("Only the classes that the detector knows were looked for.")
         if not (detector.aerial or self.checker):
             doubts.append(NOT_FROM_ABOVE)
-        return weakened(tally(filtering.layer, match or self.match, detector.name), *doubts)
+        verdict = weakened(tally(filtering.layer, match or self.match, detector.name), *doubts)
+        return filtering.cover.noted_on(verdict) if filtering.cover else verdict
 
     def counted(self, match: Match | None = None) -> Verdict:
         match, layer = match or self.match, self.filtering.layer

@@ -6,6 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from lookdown.answer.cover.ground import Ground
+from lookdown.answer.cover.joins import Joining
+from lookdown.answer.cover.patches import patch_layer
+from lookdown.core.filters import Class, Filter
+from lookdown.language.cover_words import kind_of_ground, labels_for
 from lookdown.answer.loaded_models import LoadedModels
 from lookdown.answer.measuring.corrections import Corrected, Person, with_corrections
 from lookdown.answer.measuring.filtering import Filtering
@@ -14,9 +19,9 @@ from lookdown.core.answers import Ask
 from lookdown.core.boxes import Detection
 from lookdown.core.layers import PERSON, Layer
 from lookdown.imagery.scene import Frame, Scene
-from lookdown.language.categories import Categories
+from lookdown.language.categories import COVER, Categories
 from lookdown.language.labels import Labels
-from lookdown.models.protocols import Detector
+from lookdown.models.protocols import Detector, Segmenter
 from lookdown.perceive.detected_layer import detected_layer
 from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.second_opinion import SecondOpinion
@@ -51,6 +56,10 @@ class Sources:
     person: Person | None = None
     answered: dict[Ask, Verdict] = field(default_factory=dict)
     wanted: dict[Ask, None] = field(default_factory=dict)
+    marked: Callable[[], Segmenter] | None = None
+    """Gives the segmenter of the user's examples."""
+    patches: str = ""
+    """The kind of ground whose stretches are the things."""
 
     @cached_property
     def scene(self) -> Scene:
@@ -69,6 +78,32 @@ class Sources:
         model = self.models.general()
         return None if model is None else SecondOpinion(model, self.viewing)
 
+    @cached_property
+    def segmenter(self) -> Segmenter | None:
+        return self.marked() if self.marked else self.models.segmenter_for_questions
+
+    @property
+    def prefers_segmenter(self) -> bool:
+        """To a general model's yes or no."""
+        return bool(self.marked) or self.models.chose_a_segmenter or not self.models.has_model
+
+    def is_cover(self, name: str) -> bool:
+        """The segmenter knows it, and no detector that the user chose has a better claim."""
+        is_chosen, kind = self.marked or self.models.chose_a_segmenter, kind_of_ground(name)
+        if not (is_chosen or kind) or not self.segmenter:
+            return False
+        if not is_chosen and (self.by_example or name in COVER) and self.labels.meaning(name).labels:
+            return False
+        if self.segmenter.labels is None:
+            return bool(kind) or not self.labels.meaning(name).labels
+        return bool(labels_for(name, self.segmenter.labels)[0])
+
+    def ground(self, *wanted: Filter) -> Ground:
+        return Ground(self.viewing, self.segmenter, self.scans.cover, wanted)
+
+    def _is_only_cover(self, name: str) -> bool:
+        return (name == "water" or not self.labels.meaning(name).labels) and self.is_cover(name)
+
     def opinions(self, *asks: Ask) -> list[Verdict]:
         if missing := [ask for ask in asks if ask not in self.answered]:
             self.wanted |= dict.fromkeys(missing)
@@ -79,13 +114,16 @@ class Sources:
         """Over a layer of the things with these names."""
         assert self.detector
         labels = frozenset().union(*(self.labels.meaning(name).labels for name in names))
-        if self.person:
+        if self.patches:
+            layer = patch_layer(self.ground(Class(self.patches)), self.patches)
+        elif self.person:
             layer = Layer.of([[]], bool, PERSON)
         else:
             scan = self.scans.get(self.viewing, self.detector, labels)
             layer = detected_layer(scan, self.viewing, self.detector, labels)
         layer = with_corrections(layer, self.corrected, self.viewing, self.labels, labels)
-        return Filtering(layer, self.scene, self.labels, self._colours if self.models.has_general else None)
+        colours = self._colours if self.models.has_general else None
+        return Filtering(layer, self.scene, self.labels, colours, Joining(self.ground, self._is_only_cover))
 
     def _colours(self, things: list[Detection]) -> list[dict[str, float]]:
         return self.second_opinion.colours(things) if self.second_opinion else [{} for _ in things]

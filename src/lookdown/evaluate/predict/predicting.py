@@ -111,6 +111,7 @@ class _Predictor:
         self._engine = Lookdown(
             participants.model,
             participants.detector,
+            segmenter=None,
             partner=participants.partner,
             policy=participants.policy,
             facts=participants.facts,

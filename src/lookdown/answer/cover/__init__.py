@@ -1,0 +1,1 @@
+"""Shares, areas and places of ground cover, and its joins with objects."""

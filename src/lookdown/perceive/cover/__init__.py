@@ -1,0 +1,1 @@
+"""Makes a layer of what covers the ground."""
