@@ -31,9 +31,14 @@ def engine():
 
 
 def zones(path, **boxes):
-    shapes = [shapely.box(5e5 + x1 / 10, 6e6 - y2 / 10, 5e5 + x2 / 10, 6e6 - y1 / 10) for x1, y1, x2, y2 in boxes.values()]
+    shapes = [
+        shapely.box(5e5 + x1 / 10, 6e6 - y2 / 10, 5e5 + x2 / 10, 6e6 - y1 / 10)
+        for x1, y1, x2, y2 in boxes.values()
+    ]
     names = [np.array(list(boxes), object)]
-    pyogrio.raw.write(path, shapely.to_wkb(shapes), names, ["name"], geometry_type="Polygon", crs="EPSG:32633")
+    pyogrio.raw.write(
+        path, shapely.to_wkb(shapes), names, ["name"], geometry_type="Polygon", crs="EPSG:32633"
+    )
     return path
 
 
@@ -79,7 +84,10 @@ def test_a_photo_without_a_scale_gives_shares_only(engine):
 
 
 def test_a_class_that_nothing_knows_is_unknown_and_keeps_its_number(engine, shore):
-    (cover,), (answer,) = engine.segment(shore, ["snow", "road"]), engine.ask(shore, "How much snow is there?")
+    (cover,), (answer,) = (
+        engine.segment(shore, ["snow", "road"]),
+        engine.ask(shore, "How much snow is there?"),
+    )
     assert (cover.classes[0].answer, answer.answer) == ("unknown", "unknown")
     assert cover.unsure and "--like" in cover.note and "--like" in answer.note
     assert set(np.unique(cover.mask.read())) == {0, 2}
@@ -94,7 +102,13 @@ def test_a_segmenter_that_errs_widens_the_range_and_doubts_the_joins(shore):
 def test_missing_pixels_are_left_out_and_areas_are_geodesic(tmp_path, engine):
     bands = np.moveaxis(np.array(scene((200, 200), blue=[(0, 0, 200, 100)])), -1, 0)
     bands[:, :, :100] = 0
-    north = write_raster(tmp_path / "n.tif", bands, nodata=0, crs="EPSG:4326", transform=rasterio.Affine(0.1, 0, 0, 0, -0.3, 60))
+    north = write_raster(
+        tmp_path / "n.tif",
+        bands,
+        nodata=0,
+        crs="EPSG:4326",
+        transform=rasterio.Affine(0.1, 0, 0, 0, -0.3, 60),
+    )
     ((water,),) = (cover.classes for cover in engine.segment(north, "water"))
     assert water.share == pytest.approx(100 * (0.866 - 0.5) / 0.866, abs=0.5)
     assert water.area == pytest.approx(6371e3**2 * np.radians(10) * (0.866 - 0.5), rel=0.01)
@@ -119,7 +133,9 @@ def test_tiles_that_disagree_leave_no_seam():
             chances[:, :, -3:] = chances[::-1, :, -3:]  # wrong where it sees least around a pixel
             return chances
 
-    (cover,) = Lookdown(None, None, segmenter=Moody()).segment(scene((2300, 64), blue=[(0, 0, 2300, 64)]), "water")
+    (cover,) = Lookdown(None, None, segmenter=Moody()).segment(
+        scene((2300, 64), blue=[(0, 0, 2300, 64)]), "water"
+    )
     assert (cover.mask.read()[:, :-20] == 1).all()
 
 
@@ -154,7 +170,9 @@ def test_polygons_are_valid_simple_and_carry_their_areas(tmp_path, engine, shore
 
 def test_water_across_180_degrees_is_cut_in_two(tmp_path, engine):
     grid = rasterio.Affine(1e-4, 0, 179.995, 0, -1e-4, 0)
-    source = write_raster(tmp_path / "a.tif", scene((100, 50), blue=[(0, 0, 100, 50)]), crs="EPSG:4326", transform=grid)
+    source = write_raster(
+        tmp_path / "a.tif", scene((100, 50), blue=[(0, 0, 100, 50)]), crs="EPSG:4326", transform=grid
+    )
     lookdown.write_geojson(tmp_path / "a.json", engine.segment(source, "water"))
     (feature,) = json.loads((tmp_path / "a.json").read_text())["features"]
     assert [round(one.area * 1e8) for one in shapely.geometry.shape(feature["geometry"]).geoms] == [2500] * 2
@@ -166,7 +184,11 @@ def reflectance(tmp_path):
     bands = np.full((4, 40, 80), 1300, np.uint16)
     bands[3], bands[3, :, :20], bands[:, :10] = 1200, 2200, 0
     with rasterio.open(write_raster(tmp_path / "r.tif", bands, nodata=0), "r+") as dataset:
-        dataset.scales, dataset.offsets, dataset.descriptions = [1e-4] * 4, [-0.1] * 4, ["blue", "green", "red", "nir"]
+        dataset.scales, dataset.offsets, dataset.descriptions = (
+            [1e-4] * 4,
+            [-0.1] * 4,
+            ["blue", "green", "red", "nir"],
+        )
     return tmp_path / "r.tif"
 
 
@@ -200,7 +222,12 @@ def test_joined_masks_keep_every_class_and_what_is_missing(start, width, seed):
         return Mask((name,), (2200, 2), tuple(pieces))
 
     first, second = np.random.default_rng(seed).integers(0, 2, (2, 2, 2200))
-    joined = Mask.joined([mask_of("a", first, Box(start, 0, start + width, 2)), mask_of("b", second, Box(0, 0, 1500, 2))])
+    joined = Mask.joined(
+        [mask_of("a", first, Box(start, 0, start + width, 2)), mask_of("b", second, Box(0, 0, 1500, 2))]
+    )
     columns = np.arange(2200)
-    in_first, expected = (start <= columns) & (columns < start + width), np.where(columns < 1500, 2 * second, MISSING)
+    in_first, expected = (
+        (start <= columns) & (columns < start + width),
+        np.where(columns < 1500, 2 * second, MISSING),
+    )
     assert (joined.read() == np.where(in_first & ((first == 1) | (columns >= 1500)), first, expected)).all()

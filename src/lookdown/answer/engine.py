@@ -178,7 +178,9 @@ class Lookdown:
                 raise LookdownError("there is no segmenter to segment with")
             names, self._scans = segmenting.class_names(names, segmenter), self._scans.for_image(image)
             parts = (AskedPart.of(viewing, zone) for zone in as_zones(within) or [None])
-            return [part.marked(segmenting.segment(part, segmenter, self._scans.cover, names)) for part in parts]
+            return [
+                part.marked(segmenting.segment(part, segmenter, self._scans.cover, names)) for part in parts
+            ]
 
     def _verdicts(
         self, part: AskedPart, asks: list[Ask], corrected: Sequence[Corrected]
@@ -192,7 +194,9 @@ class Lookdown:
         shared = part.viewing, self._models, self._by_example, self._categories, self._scans, corrected
         verdicts: dict[Ask, Verdict] = {}
         for finder, group in by_finder.items():
-            verdicts |= Planner(Sources(*shared, finder, marked=self._marked), self._facts, self._as_asked).answer(group)
+            verdicts |= Planner(
+                Sources(*shared, finder, marked=self._marked), self._facts, self._as_asked
+            ).answer(group)
         return verdicts
 
     def _findings(

@@ -20,7 +20,6 @@ from shapely.geometry.polygon import orient
 from lookdown.answer.cover.exports import MASK, check_mask_name, cover_features, save_mask
 from lookdown.answer.geopackage import is_as_written, write_geopackage
 from lookdown.core.answers import Answer, Cover, Findings
-from lookdown.core.masks import Mask
 from lookdown.core.boxes import Detection, corners
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import (
@@ -32,6 +31,7 @@ from lookdown.core.files import (
     starting_with,
     write_text,
 )
+from lookdown.core.masks import Mask
 from lookdown.imagery import PICTURE_SUFFIXES, Picture, open_picture
 from lookdown.imagery.drawing import draw_boxes, draw_mask
 from lookdown.imagery.georeference import Georeference
@@ -70,7 +70,11 @@ ANNOTATED_ENDING = ".annotated.jpg"
 
 def _is_table(path: Path) -> bool:
     """An earlier version's has fewer columns. One to which the user has added a column is the user's."""
-    return _IN_EVERY_TABLE <= set(read_start(path, 10_000).partition("\n")[0].split(",")) <= {*_COLUMNS, *_OF_COVER}
+    return (
+        _IN_EVERY_TABLE
+        <= set(read_start(path, 10_000).partition("\n")[0].split(","))
+        <= {*_COLUMNS, *_OF_COVER}
+    )
 
 
 def _is_annotated(path: Path) -> bool:

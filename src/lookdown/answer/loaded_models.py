@@ -6,7 +6,14 @@ from typing import Any
 from lookdown.answer.two_models.collaboration import Policy
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress
-from lookdown.models.loading import AUTO, DEFAULT_DETECTOR, DEFAULT_MODEL, load_detector, load_model, load_segmenter
+from lookdown.models.loading import (
+    AUTO,
+    DEFAULT_DETECTOR,
+    DEFAULT_MODEL,
+    load_detector,
+    load_model,
+    load_segmenter,
+)
 from lookdown.models.protocols import Detector, Model, Segmenter, is_specialist
 
 ModelSource = str | Path | Model | None

@@ -51,7 +51,9 @@ class Planner:
         return verdicts
 
     def _answer(self, ask: Ask) -> Verdict:
-        if self.as_asked and not (self.use_facts or self.sources.detector or self.sources.models.chose_a_segmenter):
+        if self.as_asked and not (
+            self.use_facts or self.sources.detector or self.sources.models.chose_a_segmenter
+        ):
             return self._word_for_word(ask)
         reading = self._read(ask)
         queries = [part.query for part in reading.parts]

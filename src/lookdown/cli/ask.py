@@ -30,19 +30,27 @@ Segmenter = Annotated[
     str, typer.Option(metavar="M", help="For ground cover: Hugging Face id or folder; 'none' for none.")
 ]
 MaskFile = Annotated[
-    Path | None, typer.Option(metavar="F", help="Write the ground cover as .tif or .png; for a folder, a folder.")
+    Path | None,
+    typer.Option(metavar="F", help="Write the ground cover as .tif or .png; for a folder, a folder."),
 ]
 Region = Annotated[str | None, typer.Option(metavar="X1,Y1,X2,Y2", help="Only this part, in pixels.")]
 Within = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Polygons, such as GeoJSON or a shapefile: a row for each."),
 ]
-Bands = Annotated[str | None, typer.Option(metavar="R,G,B", help="The bands to show, counted from 1; or which is which: nir=4,swir2=6.")]
+Bands = Annotated[
+    str | None,
+    typer.Option(
+        metavar="R,G,B", help="The bands to show, counted from 1; or which is which: nir=4,swir2=6."
+    ),
+]
 Precision = Annotated[
     str | None, typer.Option(help="float32, bfloat16 or float16. Default: the fastest here.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
-GeoJson = Annotated[Path | None, typer.Option(metavar="F", help="Write the shapes for a GIS: GeoJSON, or .gpkg.")]
+GeoJson = Annotated[
+    Path | None, typer.Option(metavar="F", help="Write the shapes for a GIS: GeoJSON, or .gpkg.")
+]
 Drawing = Annotated[
     Path | None,
     typer.Option(metavar="F", help="Draw the boxes into this picture; for a folder, this folder."),
@@ -173,7 +181,9 @@ def segment(
     from lookdown.answer.requests import Segmenting
     from lookdown.cli.results import Outputs
 
-    Outputs(path, json, geojson, annotated, csv, None, parse_bands(bands), overwrite, (within,), mask).deliver(
+    Outputs(
+        path, json, geojson, annotated, csv, None, parse_bands(bands), overwrite, (within,), mask
+    ).deliver(
         Segmenting(classes or [], as_box(_region(region)), as_zones(within)),
         model=None,
         detector=None,

@@ -21,6 +21,7 @@ def evaluate(
     output: Annotated[Path, Option("--output", "-o", help="The run's folder. A stopped run goes on.")],
     model: Annotated[str | None, Option(help="A Hugging Face id, a folder or a server's URL.")] = None,
     detector: Annotated[str | None, Option(help="A Hugging Face id or a folder.")] = None,
+    segmenter: Annotated[str | None, Option(help="Score this on masks: an id, a folder, or auto.")] = None,
     partner: Annotated[str | None, Option(help="A second model, for a second opinion.")] = None,
     policy: Policy = None,
     predictions: Annotated[Path | None, Option(help="Score this file instead of a model.")] = None,
@@ -56,6 +57,7 @@ def evaluate(
             output,
             model=model,
             detector=detector,
+            segmenter=segmenter,
             partner=partner,
             policy=policy,
             predictions=predictions,
@@ -73,6 +75,18 @@ def evaluate(
             ray=ray,
             progress=progress,
         )
+    if segmenter is not None:
+        keys = {
+            "IoU": "iou",
+            "blind": "blind_iou",
+            "share error": "share_error",
+            "blind error": "blind_share_error",
+        }
+        table = [
+            [name, *(score_text.number(one[key]) for key in keys.values())]
+            for name, one in scores["by_class"].items()
+        ]
+        return _show(scores, as_json, [[f"{scores['images']:,} images", *keys], *table], output / REPORT)
     types = [("by_type", name) for name in scores["by_type"]] if len(scores["by_task"]) == 1 else []
     rows = [
         [

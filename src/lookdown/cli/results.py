@@ -13,7 +13,6 @@ import typer
 
 from lookdown.answer import exports
 from lookdown.answer.cover.exports import MASK, MASK_ENDING, check_mask_name
-from lookdown.language.numbers import in_unit
 from lookdown.answer.jobs import Job
 from lookdown.answer.requests import Request
 from lookdown.cli.console import progress_bars, say, show
@@ -21,6 +20,7 @@ from lookdown.core.answers import Answer, ClassCover, Cover, Findings
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import Inputs, Location, OutputKind, check_output
 from lookdown.imagery import PICTURE_SUFFIXES, list_pictures, open_picture
+from lookdown.language.numbers import in_unit
 from lookdown.store.file_versions import picture_files
 
 PARTIAL = ".partial"

@@ -26,7 +26,9 @@ _LOG_EVERY = 30.0
 
 @app.command()
 def train(
-    recipe: Annotated[str, Argument(metavar="RECIPE", help="head, adapter, coca, lora or detector.")],
+    recipe: Annotated[
+        str, Argument(metavar="RECIPE", help="head, adapter, coca, lora, detector or segmenter.")
+    ],
     data: Annotated[Path, Argument(metavar="DATA", help="What build wrote, or any dataset that it reads.")],
     output: Annotated[Path, Option("--output", "-o", help="The model's folder. A stopped run goes on.")],
     base: Annotated[str | None, Option(metavar="M", help="The pretrained model to start from.")] = None,
@@ -68,7 +70,7 @@ def train(
     precision: Precision = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Train a model on your own labels. Its folder goes into --model or --detector."""
+    """Train a model on your own labels. Its folder goes into --model, --detector or --segmenter."""
     from lookdown.train.engine.schedule import Clock
 
     clock = Clock()  # the budget includes loading torch

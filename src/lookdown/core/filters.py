@@ -22,7 +22,12 @@ DIRECTIONS = PICTURE_SIDES | COMPASS
 """Steps to the right and upwards, or east and north."""
 LIGHTS = ("red", "green", "blue", "nir", "swir1", "swir2")
 """In the order in which a user may give their bands, with 0 for one that is left unsaid."""
-INDEXES = {"ndvi": ("nir", "red"), "ndwi": ("green", "nir"), "mndwi": ("green", "swir1"), "nbr": ("nir", "swir2")}
+INDEXES = {
+    "ndvi": ("nir", "red"),
+    "ndwi": ("green", "nir"),
+    "mndwi": ("green", "swir1"),
+    "nbr": ("nir", "swir2"),
+}
 """Each is the difference of its two lights over their sum."""
 
 

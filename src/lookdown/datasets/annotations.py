@@ -1,7 +1,7 @@
 """What every reader produces: all that one source knows about one image."""
 
 from math import isclose
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -30,6 +30,24 @@ class Object(Struct, gc=False):
     @property
     def is_point(self) -> bool:
         return self.x1 == self.x2 and self.y1 == self.y2
+
+
+class Outline(Struct, gc=False):
+    """The shape of an object, as it was written. Only a segmenter needs it, so it is read no further."""
+
+    label: str
+    shape: Any
+    """A polygon's xs and ys in turn, a shapely geometry, or the JSON of a COCO segmentation."""
+    size: tuple[int, int]
+    """Of the image that it was drawn on."""
+    box: Box
+    """Its object's."""
+
+
+class MaskFile(NamedTuple):
+    path: str
+    names: tuple[tuple[Any, str], ...]
+    """Each value or colour that says something, with its class; an empty one for other ground."""
 
 
 class Expression(Struct, gc=False):
@@ -76,6 +94,10 @@ class Annotation(Struct, gc=False):
 
     areas: dict[str, float] | None = None
     """From a mask: the share of the image that each class present covers."""
+    masks: list[MaskFile] = field(default_factory=list)
+    outlines: list[Outline] = field(default_factory=list)
+    ground_area: float | None = None
+    """Square metres, of a georeferenced image that has a mask."""
     scene: str = ""
     """The class of the whole image."""
     captions: list[str] = field(default_factory=list)
@@ -92,6 +114,11 @@ class Annotation(Struct, gc=False):
     def labelled_by(self, label_set: LabelSet) -> None:
         self.exhaustive, self.label_set = True, label_set
 
+    def outline_last(self, shape: Any) -> None:
+        """Gives the object that was added last its shape."""
+        last = self.objects[-1]
+        self.outlines.append(Outline(last.label, shape, (self.width, self.height), last.box))
+
     def resize(self, width: int, height: int) -> bool:
         """Scales its boxes to that size; False, with nothing changed, if that is another shape."""
         if self.width and (self.width, self.height) != (width, height):
@@ -105,6 +132,8 @@ class Annotation(Struct, gc=False):
             described = [found for expression in self.expressions for found in expression.objects]
             for found in (*self.objects, *self.crowds, *described):
                 found.x1, found.y1, found.x2, found.y2 = scaled(found.box)
+            for outline in self.outlines:
+                outline.box = scaled(outline.box)
             self.ignored = list(map(scaled, self.ignored))
         self.width, self.height = width, height
         return True

@@ -1,5 +1,6 @@
 """eval, compare and gap, as Python calls."""
 
+import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
@@ -11,6 +12,7 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.files import Inputs, as_paths, write_text
 from lookdown.core.locking import only_writer
 from lookdown.core.progress import Progress, quiet
+from lookdown.datasets.annotations import SPLITS
 from lookdown.datasets.load import load_questions
 from lookdown.evaluate.dialects import dialect_named
 from lookdown.evaluate.predict.participants import Participants, Regions, connected
@@ -33,7 +35,7 @@ from lookdown.evaluate.score.blind_baseline import Training, training_beside
 from lookdown.evaluate.score.question_sample import QuestionSample
 from lookdown.evaluate.score.scoring import for_json, score
 from lookdown.imagery import list_pictures
-from lookdown.models.protocols import Detector, Model
+from lookdown.models.protocols import Detector, Model, Segmenter
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 
@@ -44,6 +46,7 @@ def eval(
     *,
     model: str | Path | Model | None = None,
     detector: str | Path | Detector | None = None,
+    segmenter: str | Path | Segmenter | None = None,
     partner: str | Path | Model | None = None,
     policy: str | None = None,
     predictions: str | Path | None = None,
@@ -64,8 +67,15 @@ def eval(
     """Score a model, or a file of `predictions`, on `data`. Returns what it writes to scores.json.
 
     A run that was stopped goes on where it was. `concurrency` and `timeout` are for a model at a URL.
-    `ray` is the address of a cluster to spread the images over.
+    `ray` is the address of a cluster to spread the images over. A `segmenter` is scored alone, on masks.
     """
+    if segmenter is not None:
+        if model or detector or partner or predictions or blind or ray:
+            raise LookdownError(
+                "--segmenter is scored alone, on masks; drop the other models, --blind and --ray"
+            )
+        _require_positive(limit=limit)
+        return _eval_cover(Path(data), Path(output), segmenter, split, limit, seed, progress)
     if predictions is not None and (model or detector or partner or policy or blind or regions):
         raise LookdownError("--predictions are scored as they are; drop the models, --blind and --regions")
     if predictions is not None and ray is not None:
@@ -105,6 +115,39 @@ def eval(
         return _score_and_report(
             run, sheet, answers, training, about, _unread_notes(sheet.data.left_out) + notes
         )
+
+
+def _eval_cover(
+    data: Path,
+    output: Path,
+    segmenter: Any,
+    split: str | None,
+    limit: int | None,
+    seed: int,
+    progress: Progress,
+) -> dict[str, Any]:
+    from lookdown.answer.engine import Lookdown
+    from lookdown.datasets.cover_labels import cover_annotations
+    from lookdown.evaluate.cover_scores import score_cover
+
+    by_split = cover_annotations(data)
+    if (split := split or max(by_split, key=("", *SPLITS).index)) not in by_split:
+        raise LookdownError(f"{data}: there are no {split} images with masks or polygons")
+    scored = random.Random(seed).sample(
+        by_split[split], min(limit or len(by_split[split]), len(by_split[split]))
+    )
+    destination = pages.Destination(output, "scores", Inputs(one.image for one in scored), False)
+    engine = Lookdown(None, None, segmenter=segmenter)
+    assert engine.segmenter
+    about = {
+        "format_version": FORMAT_VERSION,
+        "segmenter": engine.segmenter.name,
+        "data": str(data),
+        "split": split,
+    }
+    scores = for_json(about | score_cover(engine, scored, by_split.get("train", ()), progress))
+    destination.write(pages.render("cover.html", **scores), scores)
+    return scores
 
 
 def _unread_notes(unread: list[str]) -> list[str]:

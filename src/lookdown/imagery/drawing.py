@@ -11,7 +11,12 @@ from lookdown.language.cover_words import WET, kind_of_ground
 
 _COLOURS = ("#ffe119", "#ff4fd8", "#00e5ff", "#ff7043", "#76ff03", "#ffffff", "#b388ff")
 _OF_GROUND = {"water": "#1e78ff", "building": "#f03030", "road": "#ffd800", "tree": "#00873c"}
-_OF_GROUND |= {"low vegetation": "#96f050", "vegetation": "#2dc83c", "bare ground": "#c88c46", "paved": "#c0b4e6"}
+_OF_GROUND |= {
+    "low vegetation": "#96f050",
+    "vegetation": "#2dc83c",
+    "bare ground": "#c88c46",
+    "paved": "#c0b4e6",
+}
 _OPACITY = 125
 
 

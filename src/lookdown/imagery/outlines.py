@@ -15,5 +15,7 @@ def outlines(numbers: NDArray[Any], box: Box) -> Iterator[tuple[int, shapely.Pol
     """Each stretch of one number but 0, to within a pixel of `numbers`, which span `box`."""
     across, down = box.width / numbers.shape[1], box.height / numbers.shape[0]
     values = numbers if numbers.dtype == np.uint8 else numbers.astype(np.int32)
-    for shape, number in features.shapes(values, values > 0, transform=Affine(across, 0, box.x1, 0, down, box.y1)):
+    for shape, number in features.shapes(
+        values, values > 0, transform=Affine(across, 0, box.x1, 0, down, box.y1)
+    ):
         yield int(number), shapely.geometry.shape(shape).simplify(max(across, down))

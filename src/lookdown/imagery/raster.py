@@ -16,13 +16,13 @@ from lookdown.core.boxes import Box
 from lookdown.core.errors import PictureError, first_line
 from lookdown.core.files import size_in_words
 from lookdown.core.filters import INDEXES, LIGHTS
-from lookdown.imagery.spectrum import infrared_bands
 from lookdown.imagery.colours import Stretch, checked_bands, default_bands
 from lookdown.imagery.fill import Fill, usual_filler
 from lookdown.imagery.flight import Flight
 from lookdown.imagery.georeference import Georeference
 from lookdown.imagery.map_placing import from_dataset
 from lookdown.imagery.picture import Picture, Size, Unplaced, Window, chunks
+from lookdown.imagery.spectrum import infrared_bands
 
 MAX_SIDE = 1_000_000
 MAX_UNTILED_PIXELS = 5_000_000_000

@@ -19,8 +19,24 @@ _NAMES = {
     "impervious": "sealed",
 }
 _MEANT = {name: kind for kind, names in _NAMES.items() for name in (kind, *names.split(","))}
-_PARTS = {"vegetation": ("tree", "low vegetation"), "paved": ("road",), "impervious": ("building", "road", "paved")}
-_NOT_TOLD_APART = {"lake", "pond", "river", "sea", "ocean", "canal", "reservoir", "house", "home", "highway", "sand"}
+_PARTS = {
+    "vegetation": ("tree", "low vegetation"),
+    "paved": ("road",),
+    "impervious": ("building", "road", "paved"),
+}
+_NOT_TOLD_APART = {
+    "lake",
+    "pond",
+    "river",
+    "sea",
+    "ocean",
+    "canal",
+    "reservoir",
+    "house",
+    "home",
+    "highway",
+    "sand",
+}
 _DENIALS = {"non", "not", "no", "un"}
 _ENDINGS = re.compile(r" (?:area|surface|cover|coverage|patch)$")
 ALL_GROUND = frozenset({"ground", "object", "area", "surface"})
@@ -31,6 +47,7 @@ _RESPELT = [
     (r"\bbuilt[- ](?:on|upon|over)\b|(?<=is )built[- ]up\b", "covered by buildings"),
     (r"\bbuilt[- ]up (?:area|land)\b", "area covered by buildings"),
     (r"\bunder ?water\b|\b(?:submerged|inundated)\b", "flooded"),
+    (r"(?<=much of )it(?= is (?:flooded|water|covered))", "the picture"),
     (r"\b(?:non|un)[- ]?flooded (buildings|houses|roads|cars|vehicles)\b", r"\1 that are not flooded"),
     (rf"^what(?: is|'s) the (?:tree )?({_KINDS}) cover(?:age)?(?=[?. ]*$)", r"what share is covered by \1"),
     (r"\b(?:extent|size|area) of (?:the )?flood(?:ing|s)?\b|\bflood(?:ed)? (?:extent|area)\b(?=[?.]| in )",
@@ -56,7 +73,9 @@ def kind_of_ground(name: str) -> str | None:
 def is_counted(name: str) -> bool:
     """Lakes and buildings are, and water is not."""
     plain = canonical(name)
-    return plain.endswith((" area", " body", " patch")) or plain in {*_NOT_TOLD_APART, "building", "road"} - {"sand"}
+    return plain.endswith((" area", " body", " patch")) or plain in {*_NOT_TOLD_APART, "building", "road"} - {
+        "sand"
+    }
 
 
 def labels_for(name: str, labels: Sequence[str]) -> tuple[frozenset[str], str]:
@@ -67,7 +86,11 @@ def labels_for(name: str, labels: Sequence[str]) -> tuple[frozenset[str], str]:
     same = {label for label, said in own.items() if said in (plain, canonical(name))}
     if plain == kind or not same:  # 'water' takes in a label 'river', but 'river' takes in no label 'sea'
         wanted = {kind or plain, *_PARTS.get(kind or "", ())}
-        same |= {label for label in labels if wanted & {meant[label], _head(label)} or EVERYDAY.is_a(own[label], plain) > bool(kind)}
+        same |= {
+            label
+            for label in labels
+            if wanted & {meant[label], _head(label)} or EVERYDAY.is_a(own[label], plain) > bool(kind)
+        }
     if not same and plain == "land" and (water := labels_for("water", labels)[0]):
         same = set(labels) - water
     is_wider = plain in _NOT_TOLD_APART and plain not in own.values()

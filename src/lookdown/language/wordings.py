@@ -59,6 +59,17 @@ WORDINGS: dict[str, tuple[str, ...]] = {
         "Is more of the scene {name} than {other}?",
         "Is the share of {name} greater than the share of {other}?",
     ),
+    "cover_share": (
+        "What percentage of the image is covered by {name}?",
+        "What share of the picture is {name}, in percent?",
+        "What percentage of the scene does {name} cover?",
+        "Give the percentage of the image that is covered by {name}.",
+    ),
+    "cover_area": (
+        "How many square metres are covered by {name}?",
+        "What is the total area of {name} in square metres?",
+        "What area does {name} cover, in square metres?",
+    ),
     "weather": (
         "What is the weather in this image?",
         "In what weather was the picture taken?",

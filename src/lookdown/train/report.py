@@ -11,6 +11,7 @@ from lookdown.train.engine.history import History
 from lookdown.train.settings import Settings, option
 
 _USES = {
+    "--segmenter": "lookdown segment IMAGE --segmenter THIS_FOLDER",
     "--detector": "lookdown detect IMAGE --detector THIS_FOLDER",
     "--model": 'lookdown ask IMAGE "A question like those it was trained on?" --model THIS_FOLDER',
 }

@@ -34,6 +34,7 @@ RECIPES = {
     "coca": "CocaRecipe",
     "lora": "LoraRecipe",
     "detector": "DetectorRecipe",
+    "segmenter": "SegmenterRecipe",
 }
 """Each class lies in the module of `recipes` that has the recipe's name."""
 _FOR_EVERY_RECIPE = {"base", "minutes", "steps", "seed", "fraction", "batch", "learning_rate", "precision"}

@@ -83,11 +83,20 @@ def with_slack(seen: Amount, slack: float) -> Amount:
     """Widened for the mistakes that a segmenter makes with confidence. They are largest around a half."""
 
     def moved(area: float, way: int) -> float:
-        angle = math.asin(math.sqrt(min(1, area / seen.whole))) + way * slack
-        return seen.whole * math.sin(min(max(angle, 0), math.pi / 2)) ** 2
+        return seen.whole * math.sin(min(max(_angle(area / seen.whole) + way * slack, 0), math.pi / 2)) ** 2
 
     low, high = (moved(seen.low, -1), moved(seen.high, 1)) if slack else (seen.low, seen.high)
     return Amount(min(low, seen.value), seen.value, max(high, seen.value), seen.whole)
+
+
+def slack_needed(seen: Amount, truth: float) -> float:
+    """For the range to hold the truth."""
+    low, true, high = (_angle(area / seen.whole) for area in (seen.low, truth, seen.high))
+    return max(low - true, true - high, 0)
+
+
+def _angle(share: float) -> float:
+    return math.asin(math.sqrt(min(1, share)))
 
 
 class Areas:

@@ -15,8 +15,8 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.files import OutputKind, replacing
 from lookdown.core.masks import MISSING, Mask, pieces_of, reduced
 from lookdown.imagery import Picture, open_picture
-from lookdown.imagery.georeference import EARTH, Georeference
 from lookdown.imagery.drawing import class_colours
+from lookdown.imagery.georeference import EARTH, Georeference
 
 MASK_SUFFIXES = (".tif", ".tiff", ".png")
 MASK_ENDING = ".mask.tif"
@@ -47,7 +47,11 @@ def save_mask(path: Path, picture: Picture, results: Iterable[Findings]) -> None
 
     mask = Mask.joined(result.mask for result in results) or Mask((), picture.size, ())
     settings = rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_PAM_ENABLED=False, GDAL_CACHEMAX=64 << 20)
-    with replacing(path) as draft, settings, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+    with (
+        replacing(path) as draft,
+        settings,
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+    ):
         try:
             if path.suffix.lower() == ".png":
                 with rasterio.MemoryFile() as memory:
@@ -94,11 +98,17 @@ def _placing(picture: Picture) -> dict[str, Any]:
     return {"crs": crs, "gcps": [GroundControlPoint(*point) for point in points]}
 
 
-def cover_features(results: Iterable[Findings], names: Mapping[str, str] | None = None) -> list[dict[str, Any]]:
+def cover_features(
+    results: Iterable[Findings], names: Mapping[str, str] | None = None
+) -> list[dict[str, Any]]:
     """An RFC 7946 feature for each stretch of ground. A picture that cannot be placed gives one, bare."""
     made = []
     for result in (one for one in results if one.mask):
-        shared = {"image": (names or {}).get(result.image, result.image), "model": result.model, "unsure": result.unsure}
+        shared = {
+            "image": (names or {}).get(result.image, result.image),
+            "model": result.model,
+            "unsure": result.unsure,
+        }
         shared |= {key: value for key in ("question", "zone") if (value := getattr(result, key, None))}
         with open_picture(result.image) as picture:
             place = picture.georeference
@@ -108,7 +118,9 @@ def cover_features(results: Iterable[Findings], names: Mapping[str, str] | None 
             if not (placed := _on_the_map(shape, place)).is_empty:
                 area = abs(EARTH.geometry_area_perimeter(placed)[0])
                 properties = {"label": label, "area": round(area, 2)} | shared
-                made.append({"type": "Feature", "geometry": placed.__geo_interface__, "properties": properties})
+                made.append(
+                    {"type": "Feature", "geometry": placed.__geo_interface__, "properties": properties}
+                )
         made += [{"type": "Feature", "geometry": None, "properties": shared}] * (place is None)
     return made
 
@@ -120,9 +132,13 @@ def _on_the_map(shape: shapely.Polygon, place: Georeference) -> shapely.Geometry
     if not np.isfinite(lats).all():
         return shapely.Polygon()
     points = np.column_stack([np.unwrap(lons, period=360), lats]).round(8)
-    shape = shapely.make_valid(shapely.set_coordinates(shape, points), method="structure", keep_collapsed=False)
+    shape = shapely.make_valid(
+        shapely.set_coordinates(shape, points), method="structure", keep_collapsed=False
+    )
     if abs(points[:, 0]).max() > 180:
-        halves = (translate(shape, turn).intersection(shapely.box(-180, -90, 180, 90)) for turn in (-360, 0, 360))
+        halves = (
+            translate(shape, turn).intersection(shapely.box(-180, -90, 180, 90)) for turn in (-360, 0, 360)
+        )
         shape = shapely.MultiPolygon([one for half in halves for one in shapely.get_parts(half) if one.area])
     return shapely.orient_polygons(shape)
 

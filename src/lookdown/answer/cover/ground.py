@@ -13,7 +13,20 @@ from lookdown.answer.measuring.filtering import CENTRE, Match
 from lookdown.answer.measuring.logic import HOLDS
 from lookdown.answer.verdicts import CannotTell
 from lookdown.core.boxes import Box
-from lookdown.core.filters import COMPASS, DIRECTIONS, INDEXES, And, Class, Filter, Level, Not, Or, The, Trait, Within
+from lookdown.core.filters import (
+    COMPASS,
+    DIRECTIONS,
+    INDEXES,
+    And,
+    Class,
+    Filter,
+    Level,
+    Not,
+    Or,
+    The,
+    Trait,
+    Within,
+)
 from lookdown.core.masks import MISSING, pieces_of, pixel_centres
 from lookdown.core.queries import walk
 from lookdown.imagery.scene import Frame
@@ -27,7 +40,9 @@ if TYPE_CHECKING:
     from lookdown.perceive.cover.layer import CoverLayer
 
 Size = tuple[int, int]
-HINT = "Mark a few examples with --like CLASS=x1,y1,x2,y2, or name a segmenter that knows it with --segmenter."
+HINT = (
+    "Mark a few examples with --like CLASS=x1,y1,x2,y2, or name a segmenter that knows it with --segmenter."
+)
 WATER, REST = Class("water"), "other"
 _ALL_WATER = "One picture cannot tell flood water from the water that is always there, so all water is taken."
 

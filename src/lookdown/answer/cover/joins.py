@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from lookdown.answer.cover.amounts import cautions, measure
 from lookdown.answer.cover.ground import WATER, Ground
-from lookdown.answer.verdicts import Verdict
-from lookdown.core.layers import Layer
-from lookdown.language.cover_words import WET
-from lookdown.language.writing import things_in_words
 from lookdown.answer.measuring.facts import placed, scale_error
 from lookdown.answer.measuring.filtering import Match
+from lookdown.answer.verdicts import Verdict
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.filters import Class, Filter, Near, Or, The, Trait
+from lookdown.core.layers import Layer
 from lookdown.core.masks import pixel_centres, reduced
 from lookdown.core.units import Amount
+from lookdown.language.cover_words import WET
+from lookdown.language.writing import things_in_words
 
 _WINDOW = 160
 _RING = 0.3
@@ -71,16 +71,24 @@ def _near(ground: Ground, other: Filter, reach: Amount | None, things: NDArray[n
     reaches = [_reaches(ground, found, reach) for found in things]
     ground = ground.widened(max((max(each) for each in reaches), default=0))
     for row, (found, pixels) in enumerate(zip(things, reaches, strict=True)):
-        shape = shapely.make_valid(shapely.Polygon(found.outline)) if found.outline else shapely.box(*found.box)
+        shape = (
+            shapely.make_valid(shapely.Polygon(found.outline)) if found.outline else shapely.box(*found.box)
+        )
         box = ground.viewing.picture.clip(Box(*shape.buffer(max(pixels)).bounds))
         size = reduced(box, _WINDOW)
-        match, valid, distances = ground.test(other, box, size), ground.valid(box, size), _distances(shape, box, size)
+        match, valid, distances = (
+            ground.test(other, box, size),
+            ground.valid(box, size),
+            _distances(shape, box, size),
+        )
         if reach and not reach.value:
             ring = valid & (distances > 0) & (distances <= pixels[0])
             shares = [np.count_nonzero(holds & ring) / max(1, ring.sum()) for holds in match]
             rows[row] = np.greater_equal(shares, _OF_THE_RING)
         else:
-            rows[row] = [(holds & valid & (distances <= far)).any() for holds, far in zip(match, pixels, strict=True)]
+            rows[row] = [
+                (holds & valid & (distances <= far)).any() for holds, far in zip(match, pixels, strict=True)
+            ]
     return Match(*rows.T)
 
 

@@ -18,9 +18,34 @@ from lookdown.answer.measuring.selection import Selection, can_find
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.verdicts import CannotTell, Verdict
 from lookdown.core.boxes import Box
-from lookdown.core.filters import INDEXES, And, Class, Filter, Level, Not, Or, The, Trait, Within, all_of, conjuncts, kinds_in
+from lookdown.core.filters import (
+    INDEXES,
+    And,
+    Class,
+    Filter,
+    Level,
+    Not,
+    Or,
+    The,
+    Trait,
+    Within,
+    all_of,
+    conjuncts,
+    kinds_in,
+)
 from lookdown.core.masks import MISSING, Mask, reduced
-from lookdown.core.queries import Arithmetic, Count, Distance, Every, Exists, Fact, Locate, Measure, Query, walk
+from lookdown.core.queries import (
+    Arithmetic,
+    Count,
+    Distance,
+    Every,
+    Exists,
+    Fact,
+    Locate,
+    Measure,
+    Query,
+    walk,
+)
 from lookdown.core.units import for_area, percent
 from lookdown.language.categories import COVER
 from lookdown.language.cover_words import ALL_GROUND, WET, is_counted, kind_of_ground
@@ -51,11 +76,15 @@ def plan(query: Query, sources: Sources) -> Callable[[], Verdict] | None:
             (dimension, summary) == ("area", "total") or not _are_things(things)
         ):
             return partial(_area, sources, things, unit)
-        case Locate(things, on_earth) if is_ground(things) and not _are_things(things) and not can_find(sources, things):
+        case Locate(things, on_earth) if (
+            is_ground(things) and not _are_things(things) and not can_find(sources, things)
+        ):
             return partial(_where, sources, things, on_earth)
         case Exists(things) if is_ground(things) and sources.prefers_segmenter and not _are_things(things):
             return partial(_exists, sources, things)
-        case Every(things, Trait(state)) if state in WET and kinds_in(things) == ["road"] and is_ground(things):
+        case Every(things, Trait(state)) if (
+            state in WET and kinds_in(things) == ["road"] and is_ground(things)
+        ):
             return partial(_road_is_flooded, sources, isinstance(things, The))
         case Distance(first, second, unit, False):
             for things, other in ((first, second), (second, first)):
@@ -69,7 +98,12 @@ def with_patches(query: Query, sources: Sources) -> Sources | None:
     if sources.patches or not isinstance(query, Count | Measure | Locate | Exists | Every):
         return None
     names = kinds_in(query.of)
-    if len(names) != 1 or not is_counted(names[0]) or can_find(sources, query.of) or not sources.is_cover(names[0]):
+    if (
+        len(names) != 1
+        or not is_counted(names[0])
+        or can_find(sources, query.of)
+        or not sources.is_cover(names[0])
+    ):
         return None
     is_joined = any(isinstance(one, Trait) and one.name in WET for one in walk(query))
     if isinstance(query, Exists | Every) and not (is_joined or sources.prefers_segmenter):
@@ -94,7 +128,11 @@ def _is_ground(sources: Sources, things: Filter) -> bool:
 def _are_things(things: Filter) -> bool:
     """As lakes and houses are. 'The road' and 'the river' are all of that ground."""
     names = kinds_in(things)
-    return any(name not in ("road", "river", "sea", *ALL_GROUND) and (is_counted(name) or name == "tree" or not kind_of_ground(name)) for name in names) or names == ["object"]
+    return any(
+        name not in ("road", "river", "sea", *ALL_GROUND)
+        and (is_counted(name) or name == "tree" or not kind_of_ground(name))
+        for name in names
+    ) or names == ["object"]
 
 
 def _ground(sources: Sources, *conditions: Filter) -> Ground:
@@ -104,18 +142,35 @@ def _ground(sources: Sources, *conditions: Filter) -> Ground:
     return ground
 
 
-def _measured(sources: Sources, things: Filter, among: Filter = EVERYWHERE) -> tuple[Ground, amounts.Amount, Verdict]:
+def _measured(
+    sources: Sources, things: Filter, among: Filter = EVERYWHERE
+) -> tuple[Ground, amounts.Amount, Verdict]:
     parts = conjuncts(things.of if isinstance(things, The) else things)
     if len(parts) > 1 and not any(isinstance(one, Trait) and one.name == "dry" for one in parts):
-        parts = tuple(EVERYWHERE if one == Class("land") else one for one in parts)  # 'flooded land' is no land
+        parts = tuple(
+            EVERYWHERE if one == Class("land") else one for one in parts
+        )  # 'flooded land' is no land
     hidden = [one for one in parts if isinstance(one, Class) and one.name not in ALL_GROUND]
-    if hidden and any(isinstance(one, Trait) and one.name in WET for one in parts) and kind_of_ground(hidden[0].name) != "water":
-        raise CannotTell(f"Water hides the {hidden[0].name} under it. That needs a picture from before the flood.")
+    if (
+        hidden
+        and any(isinstance(one, Trait) and one.name in WET for one in parts)
+        and kind_of_ground(hidden[0].name) != "water"
+    ):
+        raise CannotTell(
+            f"Water hides the {hidden[0].name} under it. That needs a picture from before the flood."
+        )
     ground = _ground(sources, condition := all_of(parts), among)
     (amount,), mask = amounts.measure(ground, [(things_in_words(condition, "bare"), condition)], among)
     assert amount
-    confidence, spread = amounts.confidence(ground, amount.points_off), amounts.cautions(ground, amount.points_off)
-    return ground, amount, Verdict("", confidence, ground.model, remarks=amounts.remarks(ground), spread=spread, masks=(mask,))
+    confidence, spread = (
+        amounts.confidence(ground, amount.points_off),
+        amounts.cautions(ground, amount.points_off),
+    )
+    return (
+        ground,
+        amount,
+        Verdict("", confidence, ground.model, remarks=amounts.remarks(ground), spread=spread, masks=(mask,)),
+    )
 
 
 def _share(sources: Sources, things: Filter, among: Filter = EVERYWHERE) -> Verdict:
@@ -139,7 +194,9 @@ def _area(sources: Sources, things: Filter, unit: str) -> Verdict:
         pixels = sum(int(valid.sum()) for _, valid in ground.pieces()) / amount.whole
         own, low, value, high = "px2", amount.low * pixels, value * pixels, amount.high * pixels
     text = in_unit(value, own, unit := for_area(unit))
-    said = f"Likely {in_unit(low, own, text.split()[-1])} to {in_unit(high, own, text.split()[-1])}. " * (low < high)
+    said = f"Likely {in_unit(low, own, text.split()[-1])} to {in_unit(high, own, text.split()[-1])}. " * (
+        low < high
+    )
     is_wide = max(value - low, high - value) > _CLOSE_ENOUGH * value and not verdict.spread
     return replace(
         verdict,
@@ -147,7 +204,10 @@ def _area(sources: Sources, things: Filter, unit: str) -> Verdict:
         value=value,
         unit=None if in_pixels else own,
         range=(low, high),
-        remarks=(f"{said * (not in_pixels)}{things_in_words(things, 'bare').capitalize()}: {percent(amount.share)}.", *verdict.remarks),
+        remarks=(
+            f"{said * (not in_pixels)}{things_in_words(things, 'bare').capitalize()}: {percent(amount.share)}.",
+            *verdict.remarks,
+        ),
         spread=("Its range is wide.",) if is_wide else verdict.spread,
     )
 
@@ -157,7 +217,9 @@ def _exists(sources: Sources, things: Filter) -> Verdict:
     (low, high), least = amount.share_range, _A_TRACE if ground.traits else 0
     verdict = replace(verdict, remarks=(f"It covers {percent(amount.share)}.", *verdict.remarks))
     is_close = low <= least < high
-    answer = truth(verdict, amount.share > least).doubted(*["So little may be a slip, or be missed."] * is_close)
+    answer = truth(verdict, amount.share > least).doubted(
+        *["So little may be a slip, or be missed."] * is_close
+    )
     return replace(answer, confidence=0.6 if is_close else 0.95)
 
 
@@ -170,7 +232,9 @@ def _road_is_flooded(sources: Sources, anywhere: bool) -> Verdict:
     found = f"Road shows in {percent(road.share)} of the picture, and water in {percent(water.share)}."
     flooded = water.value > road.value if anywhere else road.share < 4 * _A_TRACE
     is_dry = water.share_range[1] < amounts.SURE_POINTS
-    verdict = replace(verdict, confidence=0.9 if is_dry else 0.6, remarks=(found,), masks=verdict.masks + wet.masks)
+    verdict = replace(
+        verdict, confidence=0.9 if is_dry else 0.6, remarks=(found,), masks=verdict.masks + wet.masks
+    )
     return truth(verdict, flooded).doubted(*["Water hides a road that is under it."] * (not is_dry))
 
 
@@ -178,7 +242,10 @@ def _overview(mask: Mask, region: Box) -> tuple[np.ndarray, np.ndarray]:
     """The pixels of the first class, and of all ground."""
     size = reduced(region, 1024)
     numbers, scale = mask.read(region, size), np.divide((region.width, region.height), size)
-    first, whole = ((np.argwhere(holds)[:, ::-1] + 0.5) * scale + region[:2] for holds in (numbers == 1, numbers != MISSING))
+    first, whole = (
+        (np.argwhere(holds)[:, ::-1] + 0.5) * scale + region[:2]
+        for holds in (numbers == 1, numbers != MISSING)
+    )
     return first, whole
 
 
@@ -192,7 +259,10 @@ def _where(sources: Sources, things: Filter, on_earth: bool) -> Verdict:
         return replace(verdict, text="none found")
     if on_earth:
         middle = spots[np.linalg.norm(spots - spots.mean(0), axis=1).argmin()]
-        return replace(verdict, text=coordinates(*map(float, placed(sources.scene.first, "its position").to_lonlat(*middle))))
+        return replace(
+            verdict,
+            text=coordinates(*map(float, placed(sources.scene.first, "its position").to_lonlat(*middle))),
+        )
     right, below = (spots > region.centre).mean(0)
     halves = {"top": 1 - below, "bottom": below, "left": 1 - right, "right": right}
     sides = [side for side, share in halves.items() if share >= 0.7]
@@ -211,7 +281,14 @@ def _distance(sources: Sources, things: Filter, other: Filter, unit: str) -> Ver
     shapes = selection.filtering.shapes(on_ground)[rows]
     gaps = shapely.distance(shapes[:, None], sources.scene.shapes(patches, on_ground)[patches.counted]).min(1)
     nearest, own = selection.filtering.layer.found[rows[gaps.argmin()]], "m" if on_ground else "px"
-    verdict = Verdict(in_unit(gaps.min(), own, unit), 0.6, f"{found.model} + {ground.model}", found.doubts, boxes=(nearest,), masks=seen.masks)
+    verdict = Verdict(
+        in_unit(gaps.min(), own, unit),
+        0.6,
+        f"{found.model} + {ground.model}",
+        found.doubts,
+        boxes=(nearest,),
+        masks=seen.masks,
+    )
     doubt = "A small patch that was missed or mistaken would change this."
     return replace(verdict, value=float(gaps.min()), unit="m" if on_ground else None).doubted(doubt)
 
@@ -231,4 +308,9 @@ def _mean_index(sources: Sources, name: str, things: Filter) -> Verdict:
     means, value = sums[weights > 0] / weights[weights > 0], float(sums[1] / weights[1])
     verdict = Verdict(rounded(round(value, 3)), 1.0, ground.model, remarks=tuple(ground.remarks), value=value)
     spread = ("It depends on which ground was taken.",) * bool(np.ptp(means) > 0.05)
-    return replace(verdict, confidence=0.6 if spread else 1.0, range=(float(means.min()), float(means.max())), spread=spread)
+    return replace(
+        verdict,
+        confidence=0.6 if spread else 1.0,
+        range=(float(means.min()), float(means.max())),
+        spread=spread,
+    )

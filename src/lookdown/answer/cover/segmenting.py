@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from lookdown.answer.asked_part import AskedPart
 from lookdown.answer.cover import amounts
 from lookdown.answer.cover.ground import REST, Ground
 from lookdown.answer.verdicts import CannotTell
@@ -10,7 +11,6 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.filters import Class, Filter
 from lookdown.language.nouns import canonical
 from lookdown.models.protocols import Segmenter
-from lookdown.answer.asked_part import AskedPart
 
 
 def class_names(names: Sequence[str], segmenter: Segmenter) -> list[str]:
@@ -60,4 +60,6 @@ def _of_class(ground: Ground, name: str, amount: amounts.Amount | None) -> Class
     if amount is None:
         return ClassCover(name)
     area = (amount.value, amount.area_range(ground)) if ground.viewing.picture.georeference else (None, None)
-    return ClassCover(name, amount.share, amount.share_range, *area, bool(amounts.cautions(ground, amount.points_off)))
+    return ClassCover(
+        name, amount.share, amount.share_range, *area, bool(amounts.cautions(ground, amount.points_off))
+    )

@@ -9,17 +9,17 @@ from typing import TypeVar
 from lookdown.answer.cover.ground import Ground
 from lookdown.answer.cover.joins import Joining
 from lookdown.answer.cover.patches import patch_layer
-from lookdown.core.filters import Class, Filter
-from lookdown.language.cover_words import kind_of_ground, labels_for
 from lookdown.answer.loaded_models import LoadedModels
 from lookdown.answer.measuring.corrections import Corrected, Person, with_corrections
 from lookdown.answer.measuring.filtering import Filtering
 from lookdown.answer.verdicts import Verdict
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Detection
+from lookdown.core.filters import Class, Filter
 from lookdown.core.layers import PERSON, Layer
 from lookdown.imagery.scene import Frame, Scene
 from lookdown.language.categories import COVER, Categories
+from lookdown.language.cover_words import kind_of_ground, labels_for
 from lookdown.language.labels import Labels
 from lookdown.models.protocols import Detector, Segmenter
 from lookdown.perceive.detected_layer import detected_layer

@@ -132,6 +132,8 @@ def _absorb(source: Source, first: Annotation, second: Annotation, both_sought: 
     elif not first.exhaustive:
         first.objects += second.objects
     if second.areas is not None:
+        first.masks += second.masks
+        first.ground_area = first.ground_area or second.ground_area
         _join_areas(source, first, second.areas, both_sought)
     if first.scene and second.scene and first.scene != second.scene:
         source.skip(first.image, "", f"it is classed as {first.scene} and as {second.scene}; neither is used")
@@ -139,6 +141,7 @@ def _absorb(source: Source, first: Annotation, second: Annotation, both_sought: 
     first.label_set = first.label_set or second.label_set
     first.ignored += [box for box in second.ignored if box not in first.ignored]
     first.crowds += second.crowds
+    first.outlines += second.outlines
     first.uncounted += second.uncounted
     first.captions += [caption for caption in second.captions if caption not in first.captions]
     first.expressions += [phrase for phrase in second.expressions if phrase not in first.expressions]
@@ -181,7 +184,7 @@ def _join_areas(source: Source, first: Annotation, areas: dict[str, float], both
     own = first.areas
     if own is not None and any(abs(own.get(name, 0) - areas.get(name, 0)) > 0.001 for name in both_sought):
         source.skip(first.image, "", "two masks label it differently, so neither is used")
-        first.areas, first.uncounted = {}, (*first.uncounted, ANY_CLASS)
+        first.areas, first.masks, first.uncounted = {}, [], (*first.uncounted, ANY_CLASS)
     else:
         first.areas = dict(sorted((areas | (own or {})).items()))
 

@@ -284,18 +284,25 @@ def clipped(annotation: Annotation, label: str, x1: float, y1: float, x2: float,
 
 
 def add_box(
-    annotation: Annotation, label: str, x1: float, y1: float, x2: float, y2: float, difficult: bool = False
+    annotation: Annotation,
+    label: str,
+    x1: float,
+    y1: float,
+    x2: float,
+    y2: float,
+    difficult: bool = False,
+    shapes: Iterable[object] = (),
 ) -> None:
-    """An empty label marks a region to ignore."""
+    """An empty label marks a region to ignore. `shapes` are the object's outlines."""
     if label and 0 <= x1 < x2 <= annotation.width and 0 <= y1 < y2 <= annotation.height:
         annotation.objects.append(Object(label, x1, y1, x2, y2, difficult))
-        return
-    found = clipped(annotation, label, x1, y1, x2, y2)
-    if label:
-        found.difficult = difficult
-        annotation.objects.append(found)
+    elif label:
+        annotation.objects.append(clipped(annotation, label, x1, y1, x2, y2))
+        annotation.objects[-1].difficult = difficult
     else:
-        annotation.ignored.append(found.box)
+        return annotation.ignored.append(clipped(annotation, label, x1, y1, x2, y2).box)
+    for shape in shapes:
+        annotation.outline_last(shape)
 
 
 def _pictures_next_door(folder: Path) -> Iterator[str]:

@@ -115,7 +115,7 @@ def vqa(batch: Batch) -> Made:
         for kind, known in batch.vocabulary.conditions.items():
             if value := conditions[kind].get(position):
                 made.append(batch.ask(kind, value, choices_text="\n".join(known) if len(known) > 1 else ""))
-        yield made + _altitude(batch, scene)
+        yield made + _amounts(batch, scene) + _altitude(batch, scene)
 
 
 def _evened(batch: Batch, kind: str) -> dict[int, str]:
@@ -173,6 +173,19 @@ def _yes_or_no(batch: Batch, key: tuple[str, ...], truth: bool) -> Question:
     question = batch.ask(kind, yes_or_no(truth), words, category=name, choices_text="yes\nno")
     question.type = "presence"
     return question
+
+
+def _amounts(batch: Batch, scene: IndexedImage) -> list[Question]:
+    """Of ground cover: whole percentages, and square metres where the image has a scale."""
+    annotation, made = scene.annotation, []
+    for name, share in (annotation.areas or {}).items() if not scene.unknown else ():
+        if share >= _VISIBLE and not any(
+            batch.vocabulary.related(name, o) for o in annotation.areas or () if o != name
+        ):
+            made.append(batch.ask("cover_share", f"{100 * share:.0f}", {"name": name}, category=name))
+            if area := annotation.ground_area:
+                made.append(batch.ask("cover_area", f"{share * area:.0f}", {"name": name}, category=name))
+    return made
 
 
 def _altitude(batch: Batch, scene: IndexedImage) -> list[Question]:

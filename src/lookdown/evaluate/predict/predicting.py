@@ -30,6 +30,7 @@ from lookdown.evaluate.score.question_sample import QuestionSample, rows_by
 from lookdown.imagery import PictureSource, picture_size
 from lookdown.language.reading import read
 from lookdown.models.general.remote import RemoteModel, ServerError
+from lookdown.models.loading import AUTO
 from lookdown.models.protocols import is_specialist
 from lookdown.perceive.thresholds import Thresholds
 
@@ -111,7 +112,7 @@ class _Predictor:
         self._engine = Lookdown(
             participants.model,
             participants.detector,
-            segmenter=None,
+            segmenter=AUTO if participants.facts else None,
             partner=participants.partner,
             policy=participants.policy,
             facts=participants.facts,

@@ -18,6 +18,7 @@ from lookdown.reporting.page import page_kind, render_page
 _LINES = ("-", "--", ":", "-.")
 _MARKERS = "o^sDv"
 _SIGNS = {"compare": (r"\d+ runs? compared", "notes"), "gap": (r"Domain gap between \d+ folders", "encoder")}
+_SIGNS["scores"] = ("Ground cover scored", "segmenter")
 """The title of each command's page, and the second key of its figures."""
 
 

@@ -15,7 +15,8 @@ from lookdown.evaluate.score.judge import listed_names, measured, true_number
 from lookdown.evaluate.score.question_sample import QuestionSample, rows_by
 from lookdown.language.replies import spelling
 
-_DECIMALS = {"altitude_integer": 0, "altitude_decimal": 1}
+_DECIMALS = {"altitude_integer": 0, "altitude_decimal": 1, "cover_share": -1}
+_AREA_ERROR = 0.15
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Marks:
 def mark_labels(replies: Replies, sheet: QuestionSample) -> Marks:
     @lru_cache(maxsize=65536)
     def accepts(task: str, type_: str, question: str, reply: str, truth: str) -> bool:
+        if type_ == "cover_area" and (true := true_number(truth)) is not None:
+            return (given := measured(reply)) is not None and abs(given - true) <= _AREA_ERROR * true
         return sheet.judges[task, type_].accepts(reply, truth, question, _DECIMALS.get(type_))
 
     pairs = list(zip(replies.questions, replies.predictions, strict=True))

@@ -8,7 +8,7 @@ from lookdown.core.units import Amount, for_area
 from lookdown.language.cover_words import kind_of_ground
 from lookdown.language.grammar.clause import Clause
 
-_INDEX = re.compile(rf"\b({'|'.join(INDEXES)})\b", re.IGNORECASE)
+_INDEX = re.compile(rf"\b(?!nbr of (?!the))({'|'.join(INDEXES)})\b", re.IGNORECASE)  # 'nbr' is 'number' too
 _NUMBER = r"[-\u2212]?(?:\d*\.\d+|\d+)(?![\d.]*\s*(?:%|percent|ha\b|hectare|acre))|zero"
 _RELATIONS = {
     ">=": r">=|at least|no less than",
@@ -21,17 +21,27 @@ _SIGNS = {"positive": ">", "negative": "<"}
 
 
 def index(clause: Clause) -> Query | None:
-    names, phrase = {name.lower() for name in _INDEX.findall(clause.text)}, clause.phrase
-    if not names:
+    if not (names := {name.lower() for name in _INDEX.findall(clause.text)}):
         return None
-    if len(names) > 1 or phrase.has("[utmost where extreme not]") or re.search("highest|lowest|median", clause.text):
+    phrase = clause.phrase.joined("count", lambda run: ("be", None) if "nbr" in run.text.lower() else None)
+    if (
+        len(names) > 1
+        or phrase.has("[utmost where extreme not]")
+        or re.search("highest|lowest|median", clause.text)
+    ):
         return Untellable("wording")
-    name, nouns = names.pop(), [noun for noun in phrase.values("noun") if noun not in (*INDEXES, *_SIGNS, "index")]
+    name, nouns = (
+        names.pop(),
+        [noun for noun in phrase.values("noun") if noun not in (*INDEXES, *_SIGNS, "index")],
+    )
     ground: list[Filter] = [Class(kind) for noun in nouns if (kind := kind_of_ground(noun))]
     clause.context.unread += [noun for noun in nouns if not kind_of_ground(noun)]
     ground += [Within(token.value) for token in phrase if token.tag in ("place", "part")]
     ground = [one for one in ground if one not in (Class("land"), Class("ground"))]
-    levels, mean = _levels(name, clause.text.lower()), Measure(name, all_of(ground or [Class("ground")]), "", "mean")
+    levels, mean = (
+        _levels(name, clause.text.lower()),
+        Measure(name, all_of(ground or [Class("ground")]), "", "mean"),
+    )
     if not levels:
         return Untellable("wording") if clause.is_closed or phrase.has("[count share unit]") else mean
     if clause.is_closed:
@@ -52,7 +62,11 @@ def _levels(name: str, text: str) -> list[Level]:
     levels = [Level(name, relation, 0.0) for word, relation in _SIGNS.items() if word in text]
     ways = "|".join(f"({words})" for words in _RELATIONS.values())
     for *said, number in re.findall(rf"(?:{ways})\s*({_NUMBER})", text):
-        levels.append(Level(name, next(key for key, word in zip(_RELATIONS, said, strict=True) if word), value(number)))
+        levels.append(
+            Level(name, next(key for key, word in zip(_RELATIONS, said, strict=True) if word), value(number))
+        )
     for relation, words in _AFTER.items():
-        levels += [Level(name, relation, value(number)) for number in re.findall(rf"({_NUMBER}) {words}", text)]
+        levels += [
+            Level(name, relation, value(number)) for number in re.findall(rf"({_NUMBER}) {words}", text)
+        ]
     return levels + [Level(name, "<", value(n)) for n in re.findall(rf"between \S+ and ({_NUMBER})", text)]

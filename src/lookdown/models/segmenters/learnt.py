@@ -52,6 +52,8 @@ class StarterSegmenter(LearntSegmenter):
 
     def __init__(self, hardware: Hardware) -> None:
         tensors = read_tensors(STARTER_WEIGHTS)
-        head = CellHead(tensors["encoded.weight"].shape[1] + tensors["colour.weight"].shape[1], len(STARTER_LABELS))
+        head = CellHead(
+            tensors["encoded.weight"].shape[1] + tensors["colour.weight"].shape[1], len(STARTER_LABELS)
+        )
         restore(head, tensors, STARTER_WEIGHTS)
         super().__init__("starter", STARTER_LABELS, head, Cells(ENCODER, hardware))

@@ -100,8 +100,13 @@ class CoverScan:
         classes, chances = self._blended([grid[at] for at in near], around, guide.size)
         chances = snapped(chances, guide)
         if traits.uses_infrared and "nir" in picture.lights:
-            chances = torch.zeros(len(self.labels), *chances.shape[1:]).index_copy(0, torch.tensor(classes), chances)
-            classes, chances = list(range(len(self.labels))), with_infrared(chances, self.labels, picture, around)
+            chances = torch.zeros(len(self.labels), *chances.shape[1:]).index_copy(
+                0, torch.tensor(classes), chances
+            )
+            classes, chances = (
+                list(range(len(self.labels))),
+                with_infrared(chances, self.labels, picture, around),
+            )
         left, top = int(box.x1 - around.x1), int(box.y1 - around.y1)
         inside = np.s_[top : top + int(box.height), left : left + int(box.width)]
         whole = int(around.width), int(around.height)

@@ -118,7 +118,7 @@ def _require_images(records: Iterable[Record]) -> None:
         raise LookdownError(f"{missing[0]}: the image is missing{others}")
 
 
-def fingerprint(records: Iterable[Record]) -> str:
+def fingerprint(records: Iterable[Record], with_shapes: bool = False) -> str:
     """Of the labels and of each image's name and length, so that data may move between runs."""
     digest, sizes = hashlib.sha256(), dict[str, int]()
     for one in records:
@@ -127,5 +127,8 @@ def fingerprint(records: Iterable[Record]) -> str:
         place: dict[str, object] = {"image": f"{Path(one.image).name}:{sizes[one.image]}", "source": ""}
         if isinstance(one, Annotation):
             place |= {"sequence": "", "label_set": msgspec.UNSET, "unsought": one.unsought or msgspec.UNSET}
+            place |= dict.fromkeys(("masks", "outlines", "ground_area"), msgspec.UNSET)
+            if with_shapes:
+                place["outlines"] = [getattr(own.shape, "wkb", own.shape) for own in one.outlines]
         digest.update(msgspec.json.encode(msgspec.structs.replace(one, **place)))
     return digest.hexdigest()[:16]

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from lookdown.core.boxes import Box
-from lookdown.datasets.annotations import Annotation, Expression, LabelSet, Object
+from lookdown.datasets.annotations import Annotation, Expression, LabelSet, Object, Outline
 from lookdown.datasets.readers.conditions import set_conditions
 from lookdown.datasets.readers.objects.shapes import is_true, turned
 from lookdown.datasets.readers.rows import numbers
@@ -176,12 +176,16 @@ def _add_object(annotation: Annotation, label: _Label, names: dict[Any, str]) ->
         raise Broken(f"category_id {label.category_id} is not in categories")
     name = "" if label.ignore and not label.iscrowd else class_name(names[label.category_id])
     x1, y1, x2, y2 = _edges(label)
+    shapes = [bytes(label.segmentation)] if len(label.segmentation) > len(b"[ [ ] ]") else []
     if label.iscrowd and name:
-        annotation.crowds.append(clipped(annotation, name, x1, y1, x2, y2))
+        annotation.crowds.append(crowd := clipped(annotation, name, x1, y1, x2, y2))
+        annotation.outlines += [
+            Outline(name, one, (annotation.width, annotation.height), crowd.box) for one in shapes
+        ]
     elif name and x1 == x2 and y1 == y2 and 0 < x1 <= annotation.width and 0 < y1 <= annotation.height:
         annotation.objects.append(Object(name, x1, y1, x2, y2))  # a point
     else:
-        add_box(annotation, name, x1, y1, x2, y2, is_true(_attribute(label, "difficult")))
+        add_box(annotation, name, x1, y1, x2, y2, is_true(_attribute(label, "difficult")), shapes)
 
 
 def _attribute(label: _Label, name: str) -> Any:

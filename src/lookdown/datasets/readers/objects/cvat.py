@@ -6,7 +6,15 @@ from xml.etree.ElementTree import Element
 
 from lookdown.core.boxes import Box
 from lookdown.datasets.annotations import Annotation, LabelSet
-from lookdown.datasets.readers.objects.shapes import Shape, add_shapes, around, ellipse, is_true, turned
+from lookdown.datasets.readers.objects.shapes import (
+    Shape,
+    add_shapes,
+    around,
+    ellipse,
+    is_true,
+    polygon,
+    turned,
+)
 from lookdown.datasets.readers.objects.voc import parse_xml, size_in
 from lookdown.datasets.readers.paths import split_in
 from lookdown.datasets.readers.rows import numbers
@@ -81,8 +89,9 @@ def _shapes(source: Source, file: str, annotation: Annotation, image: Element) -
             difficult = is_true(element.findtext("attribute[@name='difficult']"))
             # Grouped outlines are the visible parts of one object. Grouped boxes are only related.
             group = element.get("group_id", "0") if element.tag in ("polygon", "mask") else "0"
+            outlines = polygon(_points(element)) if element.tag == "polygon" else ()
             for box in _boxes(element):
-                yield Shape(where, label, box, None if group == "0" else group, difficult)
+                yield Shape(where, label, box, None if group == "0" else group, difficult, outlines)
         except Broken as error:
             source.lose(annotation, label, file, where, error)
 

@@ -35,4 +35,4 @@ def _add_row(annotation: Annotation, row: Row) -> None:
     values = numbers(row, _CORNERS)
     xs, ys = values[0::2], values[1::2]
     difficult = is_number(row[-1]) and float(row[-1]) > 0
-    add_box(annotation, _label(row), min(xs), min(ys), max(xs), max(ys), difficult)
+    add_box(annotation, _label(row), min(xs), min(ys), max(xs), max(ys), difficult, [list(values)])

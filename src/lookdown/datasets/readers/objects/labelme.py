@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from lookdown.core.boxes import Box
 from lookdown.datasets.annotations import Annotation, LabelSet
-from lookdown.datasets.readers.objects.shapes import Shape, add_shapes, around, ellipse, is_true
+from lookdown.datasets.readers.objects.shapes import Shape, add_shapes, around, ellipse, is_true, polygon
 from lookdown.datasets.readers.paths import folder_of
 from lookdown.datasets.readers.source import Broken, Side, Source, class_name, scene_name
 
@@ -62,14 +62,15 @@ def _shapes(source: Source, file: str, annotation: Annotation, raws: list[Raw]) 
             shape = msgspec.json.decode(raw, type=_Shape)
             label = class_name(str(shape.label))
             difficult = is_true(shape.difficult or (shape.flags or {}).get("difficult"))
-            yield Shape(where, label, _box(shape), shape.group_id, difficult)
+            points = msgspec.json.decode(shape.points, type=list[tuple[float, float]], strict=False)
+            kind = (shape.shape_type or "polygon").strip().lower()
+            outlines = polygon(points) if kind == "polygon" else ()
+            yield Shape(where, label, _box(kind, points), shape.group_id, difficult, outlines)
         except (Broken, msgspec.DecodeError) as error:
             source.lose(annotation, label, file, where, error)
 
 
-def _box(shape: _Shape) -> Box:
-    points = msgspec.json.decode(shape.points, type=list[tuple[float, float]], strict=False)
-    kind = (shape.shape_type or "polygon").strip().lower()
+def _box(kind: str, points: list[tuple[float, float]]) -> Box:
     if kind == "circle" and len(points) == 2:  # its centre, and a point on its rim
         return ellipse(*points[0], dist(*points), dist(*points))
     if kind != "point" and len(set(points)) < 2:

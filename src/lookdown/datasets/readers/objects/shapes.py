@@ -1,4 +1,4 @@
-"""Turned boxes, outlines and points, as the upright boxes that an annotation holds."""
+"""Turned boxes, outlines and points, as the upright boxes of an annotation's objects."""
 
 from collections.abc import Iterable, Sequence
 from math import cos, hypot, isfinite, radians, sin
@@ -17,6 +17,7 @@ class Shape(NamedTuple):
     group: object = None
     """Shapes of one class and group are parts of one object."""
     difficult: bool = False
+    outlines: tuple[object, ...] = ()
 
 
 def is_true(value: object) -> bool:
@@ -31,6 +32,11 @@ def around(points: Iterable[Sequence[float]]) -> Box:
     x1, y1, x2, y2 = min(xs), min(ys), max(xs), max(ys)
     across, down = 0.5 * (x1 == x2 and y1 < y2), 0.5 * (y1 == y2 and x1 < x2)
     return Box(x1 - across, y1 - down, x2 + across, y2 + down)
+
+
+def polygon(points: Iterable[Sequence[float]]) -> tuple[list[float]]:
+    """As a shape's `outlines`."""
+    return ([value for point in points for value in point],)
 
 
 def _turn(degrees: float) -> tuple[float, float]:
@@ -63,11 +69,12 @@ def add_shapes(source: Source, annotation: Annotation, file: str, shapes: Sequen
         key = position if shape.group is None else (shape.label, shape.group)
         if part := objects.get(key):
             shape = shape._replace(box=around([part.box[:2], part.box[2:], shape.box[:2], shape.box[2:]]))
+            shape = shape._replace(outlines=part.outlines + shape.outlines)
         objects[key] = shape
-    for where, label, box, _, difficult in objects.values():
+    for where, label, box, _, difficult, outlines in objects.values():
         try:
             if box.width or box.height or not label:
-                add_box(annotation, label, *box, difficult)
+                add_box(annotation, label, *box, difficult, outlines)
             elif 0 <= box.x1 <= annotation.width and 0 <= box.y1 <= annotation.height:
                 annotation.objects.append(Object(label, *box, difficult))
             else:

@@ -126,12 +126,16 @@ def _lay_over(
                 in_pixels = shapely.transform(
                     shapes[near], partial(place.to_pixels, crs=crs), interleaved=False
                 )
-                boxes = _visible(in_pixels, Box(0, 0, annotation.width, annotation.height))
+                boxes = list(_visible(in_pixels, Box(0, 0, annotation.width, annotation.height)))
             seen = {row: box for row, box in zip(near.tolist(), boxes, strict=True) if box}
             placed.update(seen)
             # A layer that misses an image altogether must not become a count of zero.
             if seen or (own and not layer.labels):
-                found = [Shape(layer.places[row], layer.labels[row], box) for row, box in seen.items()]
+                found = [
+                    Shape(layer.places[row], layer.labels[row], box, outlines=(shape,) * bool(shape.area))
+                    for row, box, shape in zip(near.tolist(), boxes, in_pixels, strict=True)
+                    if box
+                ]
                 add_shapes(source, annotation, layer.file, found)
                 yield annotation
     except ProjError as error:

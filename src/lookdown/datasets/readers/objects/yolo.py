@@ -81,6 +81,7 @@ def _row_label(label_of: Callable[[str], str], row: Row) -> str:
 
 
 def _add_row(label_of: Callable[[str], str], has_keypoints: bool, annotation: Annotation, row: Row) -> None:
+    across, down, shapes = annotation.width, annotation.height, []
     if len(row) < 7 or has_keypoints:
         _, x, y, width, height = numbers(row, _BOX)
         x1, y1, x2, y2 = x - width / 2, y - height / 2, x + width / 2, y + height / 2
@@ -89,7 +90,7 @@ def _add_row(label_of: Callable[[str], str], has_keypoints: bool, annotation: An
         values = numbers(row, ("class", *("x", "y") * corners))
         xs, ys = values[1::2], values[2::2]
         x1, y1, x2, y2 = min(xs), min(ys), max(xs), max(ys)
+        shapes = [[value for x, y in zip(xs, ys, strict=True) for value in (x * across, y * down)]]
     if x2 > _LIMIT or y2 > _LIMIT:
         raise Broken("the coordinates are not between 0 and 1; YOLO takes shares of the image, not pixels")
-    across, down = annotation.width, annotation.height
-    add_box(annotation, label_of(row[0]), x1 * across, y1 * down, x2 * across, y2 * down)
+    add_box(annotation, label_of(row[0]), x1 * across, y1 * down, x2 * across, y2 * down, shapes=shapes)
