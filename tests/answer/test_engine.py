@@ -67,7 +67,7 @@ def test_questions_for_the_detector(question, answer, boxes):
     [
         ("How many damaged cars are there?", "damaged"),
         ("How many cars are parked?", "parked"),
-        ("How many cars are near the river?", "near the river"),
+        ("How many cars are near the bridge?", "near the bridge"),
         ("How many cars are turning to the left?", "turning to the left"),
         ("How many cars need help?", "need"),
         ("How many cars are in each row?", "in each row"),

@@ -29,7 +29,9 @@ def yard(tmp_path):
 
 
 def ask(image, question, model=None, detector=None, **options):
-    return Lookdown(model or StubModel(), detector or StubDetector()).ask(image, question, **options)[0]
+    return Lookdown(model or StubModel(), detector or StubDetector(), segmenter=None).ask(
+        image, question, **options
+    )[0]
 
 
 @pytest.mark.parametrize(
@@ -101,9 +103,8 @@ def test_north_is_true_north_however_the_picture_lies(tmp_path, turn):
     ("question", "needed"),
     [
         ("How many trees?", "--like"),
-        ("Where is the river?", "--detector"),
-        ("How much area is flooded?", "No detector"),
-        ("What percentage is water?", "No detector"),
+        ("Where is the bridge?", "--detector"),
+        ("What percentage is snow?", "No segmenter"),
         ("Are there more cars than trees?", "trees"),
         ("How long is the truck?", "georeferenced"),
         ("Any cars in the north?", "north"),
@@ -137,7 +138,10 @@ class Agreeable(StubModel):
     ],
 )
 def test_a_question_and_its_opposite_differ_even_if_the_model_agrees_to_all(pair):
-    assert [one.answer for one in Lookdown(Agreeable(), None).ask(YARD, pair)] == ["yes", "no"]
+    assert [one.answer for one in Lookdown(Agreeable(), None, segmenter=None).ask(YARD, pair)] == [
+        "yes",
+        "no",
+    ]
 
 
 def test_the_logic_is_not_the_models():

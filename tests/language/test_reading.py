@@ -149,6 +149,8 @@ KINDS = {
     **dict.fromkeys(("colour", "region_classification"), Breakdown),
     "classification": Choose,
     "comparison": Compare,
+    "cover_share": Arithmetic,
+    "cover_area": Measure,
     "altitude_class": Which,
 }
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from doubles import StubDetector, StubModel
+from doubles import StubDetector, StubModel, StubSegmenter
 from web.parts import Client
 
 from lookdown import Lookdown
@@ -36,7 +36,9 @@ def host(tmp_path):
 @pytest.fixture
 def serve(host, tmp_path):
     def start(model=None, detector=None, partner=None, **options):
-        engine = Lookdown(model or StubModel(), detector or StubDetector(), partner=partner)
+        engine = Lookdown(
+            model or StubModel(), detector or StubDetector(), partner=partner, segmenter=StubSegmenter()
+        )
         project = Project(Path(tempfile.mkdtemp(dir=tmp_path)))
         client = host(lambda scratch: create_app(engine, scratch, project, **options))
         client.link, client.project = f"/?token={options.get('token') or project.key}", project

@@ -262,7 +262,7 @@ def test_checking_is_for_counts_and_lasts_until_a_change(serve, visit, tmp_path)
 def test_notes_name_the_pages_own_tools_and_an_empty_download_says_so(serve, visit, tmp_path):
     add(page := visit(serve()), write_raster(tmp_path / "a.tif", STREET))
     ready(page)
-    for question in ("How much of the area is water?", "How many tents?"):
+    for question in ("How much of the area is snow?", "How many tents?"):
         ask(page, question)
         expect(page.locator(".card.selected")).to_contain_text(question)
     assert "--" not in page.inner_text("#answers") and "with Examples" in page.inner_text(".card.selected")

@@ -40,9 +40,9 @@ class Lookdown:
     """Keeps models loaded between calls. Each is loaded when a question first needs it.
 
     `model`, `detector`, `segmenter` and `partner` are a name, a loaded object, or None to do without.
-    `policy`, 'paper' or 'fitted', settles their disagreements. `facts` lets the file's metadata answer. With `as_asked`, what
-    cannot be measured goes to the model word for word, even a request for a number. `bands` are 1-based.
-    `progress` is called with (what, done, total).
+    `policy`, 'paper' or 'fitted', settles their disagreements. `facts` lets the file's metadata answer.
+    With `as_asked`, what cannot be measured goes to the model word for word, even a request for a number.
+    `bands` are 1-based. `progress` is called with (what, done, total).
     """
 
     def __init__(
@@ -170,7 +170,7 @@ class Lookdown:
         region: Region | None = None,
         within: Within = None,
     ) -> list[Cover]:
-        """How much ground `classes` cover, or every class does, and where. One for each polygon of `within`."""
+        """How much ground `classes`, or all classes, cover and where. One for each polygon of `within`."""
         names = [not_a_path(name, "class") for name in ([classes] if isinstance(classes, str) else classes)]
         with self._open(image) as picture:
             viewing = Viewing(picture, checked_region(picture, region), self.progress, self.run_tiles)

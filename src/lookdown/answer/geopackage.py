@@ -11,7 +11,7 @@ import shapely
 
 from lookdown.core.files import replacing
 
-_LAYER, _TAG = "lookdown", "LOOKDOWN_DIGEST"
+_LAYER, _TAG = "lookdown", "lookdown_digest"
 
 
 def _digest(shapes: Iterable[bytes | None], fields: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Prints the results of `ask`, `detect` and `segment` as they come, and writes the files that were asked for."""
+"""Prints the results of a command as they come, and writes the files that were asked for."""
 
 import json
 import os

@@ -12,6 +12,7 @@ from lookdown.cli.ask import (
     Partner,
     Policy,
     Precision,
+    Segmenter,
     parse_bands,
     unless_none,
 )
@@ -43,6 +44,7 @@ def serve(
     partner: Partner = None,
     policy: Policy = None,
     detector: Detector = AUTO,
+    segmenter: Segmenter = AUTO,
     bands: Bands = None,
     precision: Precision = None,
 ) -> None:
@@ -57,6 +59,7 @@ def serve(
         token=token,
         model=unless_none(model),
         detector=unless_none(detector),
+        segmenter=unless_none(segmenter),
         partner=partner,
         policy=policy,
         bands=parse_bands(bands),

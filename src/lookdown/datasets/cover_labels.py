@@ -21,7 +21,7 @@ REST = "other"
 
 
 def cover_annotations(data: Data) -> dict[str, list[Annotation]]:
-    """By split: those with a mask or outlines, and those of the same sources that show none of the classes."""
+    """By split: those with a mask or outlines, and those of the same sources that show no class."""
     annotations, by_split = load_annotations(data), defaultdict(list)
     outlined = {one.source for one in annotations if one.outlines}
     for one in annotations:
@@ -102,7 +102,7 @@ class CoverLabels:
 
     @cached_property
     def _shapes(self) -> tuple[list[tuple[Any, int]], shapely.STRtree]:
-        """Later ones are drawn over earlier ones: first what is not known, and then the large before the small."""
+        """In the order of drawing: what is not known, and then the large before the small."""
         one = self.annotation
         drawn = [
             (shape, self._numbers.get(own.label, 0)) for own in one.outlines for shape in self._polygons(own)

@@ -61,7 +61,7 @@ def score_cover(
 
 
 def _counts(engine: Lookdown, annotation: Annotation, classes: Sequence[str]) -> Floats:
-    """For each class: pixels in both, given, true and labelled; the ends of its range; and whether it is sure."""
+    """By class: pixels in both, given, true and labelled; its range; and whether it is sure."""
     # 'Land' takes in whatever is not water, so it is given only what no other class has.
     ordered = sorted(classes, key=lambda name: name == "land")
     (cover,) = engine.segment(LabelledPath(annotation.image), ordered)

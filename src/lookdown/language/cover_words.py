@@ -7,8 +7,8 @@ from lookdown.language.categories import COVER, EVERYDAY
 from lookdown.language.nouns import canonical, words_in
 
 _NAMES = {
-    "water": "flood,flooding,flooded,flood water,floodwater,water body,open water,surface water,standing water"
-    ",lake,pond,river,sea,ocean,canal,reservoir,inundation",
+    "water": "flood,flooding,flooded,flood water,floodwater,water body,open water,surface water"
+    ",standing water,lake,pond,river,sea,ocean,canal,reservoir,inundation",
     "building": "built,built up,house,housing,home,roof,rooftop,structure,building footprint",
     "road": "street,highway,roadway",
     "tree": "forest,woodland,wood,canopy,tree canopy,wooded,forested",

@@ -20,7 +20,7 @@ from lookdown.imagery.georeference import EARTH, Georeference
 
 MASK_SUFFIXES = (".tif", ".tiff", ".png")
 MASK_ENDING = ".mask.tif"
-_TAG = "LOOKDOWN_CLASSES"
+_TAG = "lookdown_classes"
 _OUTLINED_SIDE, _SPECK = 6000, 12
 
 

@@ -194,9 +194,9 @@ def _area(sources: Sources, things: Filter, unit: str) -> Verdict:
         pixels = sum(int(valid.sum()) for _, valid in ground.pieces()) / amount.whole
         own, low, value, high = "px2", amount.low * pixels, value * pixels, amount.high * pixels
     text = in_unit(value, own, unit := for_area(unit))
-    said = f"Likely {in_unit(low, own, text.split()[-1])} to {in_unit(high, own, text.split()[-1])}. " * (
-        low < high
-    )
+    ends = " to ".join(in_unit(end, own, text.split()[-1]) for end in (low, high))
+    said = [f"Likely {ends}."] * (low < high and not in_pixels)
+    said.append(f"{things_in_words(things, 'bare').capitalize()}: {percent(amount.share)}.")
     is_wide = max(value - low, high - value) > _CLOSE_ENOUGH * value and not verdict.spread
     return replace(
         verdict,
@@ -204,10 +204,7 @@ def _area(sources: Sources, things: Filter, unit: str) -> Verdict:
         value=value,
         unit=None if in_pixels else own,
         range=(low, high),
-        remarks=(
-            f"{said * (not in_pixels)}{things_in_words(things, 'bare').capitalize()}: {percent(amount.share)}.",
-            *verdict.remarks,
-        ),
+        remarks=(*said, *verdict.remarks),
         spread=("Its range is wide.",) if is_wide else verdict.spread,
     )
 

@@ -22,7 +22,7 @@ _TAKE_TEXT = {"clipseg": "CLIPSegForImageSegmentation", "sam3": "Sam3Model", "sa
 
 
 class PretrainedSegmenter(SegmenterTraits):
-    """With a logit for each class and pixel, as SegFormer, or with masks that have classes, as Mask2Former."""
+    """With logits for each pixel, as SegFormer, or with masks that have classes, as Mask2Former."""
 
     caveat = "This segmenter has not been measured on pictures from above."
 
@@ -65,7 +65,7 @@ class TextSegmenter(PretrainedSegmenter):
 
     def _chances(self, tile: Image.Image, labels: Sequence[str]) -> Tensor:
         outputs = (self._run(images=[tile], text=[label]) for label in labels[:-1])
-        maps = [one["semantic_seg"] if "semantic_seg" in one else one.logits for one in outputs]
+        maps = [one.get("semantic_seg", one.get("logits")) for one in outputs]
         return _with_the_rest(torch.stack([one.reshape(one.shape[-2:]) for one in maps]).sigmoid())
 
 

@@ -11,7 +11,7 @@ from lookdown.perceive.tiling import tiles
 
 _OVERLAP = 0.125
 _SMALL, _PHOTO = 1024, 1600
-"""A smaller picture is enlarged towards the first. A camera's photo without a scale is reduced to the second."""
+"""A small picture is enlarged towards the first. A photo without a scale is reduced to the second."""
 _MOST_ENLARGED = 2
 
 
@@ -32,7 +32,10 @@ def zoom_at(picture: Picture, finest: float | None) -> float:
 
 
 def tile_grid(picture: Picture, segmenter: Segmenter) -> list[Box]:
-    side = segmenter.tile_side / zoom_for(picture, segmenter)
+    zoom = zoom_for(picture, segmenter)
+    if segmenter_traits(segmenter).finest and max(picture.size) * zoom <= _SMALL + 1:
+        return [picture.bounds]  # seen whole, its sky is not taken for water
+    side = segmenter.tile_side / zoom
     return tiles(picture.bounds, side, side * _OVERLAP)
 
 

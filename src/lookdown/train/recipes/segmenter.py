@@ -72,7 +72,8 @@ class SegmenterRecipe(Recipe):
         self._views = min(_MOST_VIEWS, _LOOKS_AT_A_TILE * len(self._train))
         self.enough_steps = max(_FEWEST_STEPS, _EPOCHS * self._views * _CELLS_A_VIEW // _BATCH)
         self.fingerprint = fingerprint([*splits.train, *splits.val], with_shapes=True)
-        self.summary = f"{', '.join(self._classes)} in {images(len(splits.train))}, validated on {images(len(splits.val or splits.train))}"
+        trained, validated = images(len(splits.train)), images(len(splits.val or splits.train))
+        self.summary = f"{', '.join(self._classes)} in {trained}, validated on {validated}"
 
     def _tiles(self, annotation: Annotation, start: float, end: float) -> list[_Tile]:
         with open_picture(LabelledPath(annotation.image)) as picture:
