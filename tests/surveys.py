@@ -1,5 +1,6 @@
 """Flies a made-up camera over textured ground with cars on it."""
 
+import av
 import cv2
 import numpy as np
 from doubles import PAINT
@@ -54,3 +55,24 @@ def fly(folder, pixels, stops, gps_error=0.0, seed=0):
         else:
             drone_photo(path, photo, latitude, longitude, GimbalYawDegree=f"{recorded + 0.01}")
     return folder
+
+
+def film(path, frames, rate=10, subtitles=(), **options):
+    """`subtitles` are one for each frame, and go into an .SRT beside it."""
+    with av.open(str(path), "w", options={"movflags": "faststart"} | options) as out:
+        stream = out.add_stream("h264", rate, {"preset": "ultrafast", "crf": "16", "g": "30"})
+        for number, frame in enumerate(frames):
+            if not number:
+                stream.codec_context.width, stream.codec_context.height = frame.size
+            out.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        out.mux(stream.encode())
+    if subtitles:
+        path.with_suffix(".SRT").write_text(srt(subtitles, rate))
+    return path
+
+
+def srt(texts, rate):
+    times = [
+        f"00:{n / rate // 60:02.0f}:{n / rate % 60:06.3f}".replace(".", ",") for n in range(len(texts) + 1)
+    ]
+    return "".join(f"{n + 1}\n{times[n]} --> {times[n + 1]}\n{text}\n\n" for n, text in enumerate(texts))

@@ -3,13 +3,15 @@ from typing import Self, TypeVar
 
 import shapely
 
-from lookdown.core.answers import Findings
+from lookdown.core.answers import Cover, Findings
 from lookdown.core.boxes import Box
+from lookdown.core.errors import PictureError
 from lookdown.imagery.zones import Zone
 from lookdown.perceive.tile_runner import Viewing
 
 _Result = TypeVar("_Result", bound=Findings)
 _NEARLY_ALL = 0.995
+FIRST_FRAME = "This is about the first frame only."
 OUTSIDE = "The zone is outside the picture."
 
 
@@ -31,6 +33,8 @@ class AskedPart:
         )
         if zone is None:
             return cls(viewing, region)
+        if picture.is_video:
+            raise PictureError(f"{picture.name}: --within is for pictures; clip a video's GeoJSON in a GIS")
         whole = zone.on(picture)
         inside = whole.intersection(shapely.box(*viewing.region))
         if inside.area < 1:
@@ -47,6 +51,8 @@ class AskedPart:
 
     def marked(self, result: _Result) -> _Result:
         result = replace(result, region=self.region, zone=self.zone.name if self.zone else None)
+        if self.viewing.picture.is_video and isinstance(result, Cover):
+            return replace(result, unsure=True, note=f"{FIRST_FRAME} {result.note or ''}".strip())
         if self.share_shown >= _NEARLY_ALL:
             return result
         shown = f"Only {self.share_shown:.0%} of the zone is in the picture."

@@ -193,9 +193,10 @@ class Lookdown:
             by_finder[person if person.has_seen_all_of(ask.text) else None].append(ask)
         shared = part.viewing, self._models, self._by_example, self._categories, self._scans, corrected
         verdicts: dict[Ask, Verdict] = {}
+        planner, sources = _planning_for(part.viewing.picture)
         for finder, group in by_finder.items():
-            verdicts |= Planner(
-                Sources(*shared, finder, marked=self._marked), self._facts, self._as_asked
+            verdicts |= planner(
+                sources(*shared, finder, marked=self._marked), self._facts, self._as_asked
             ).answer(group)
         return verdicts
 
@@ -205,9 +206,13 @@ class Lookdown:
         name = part.viewing.picture.name
         if part.is_empty:
             return Findings(image=name, confidence=0.0, unsure=True, model="none")
-        seen = self._scans.get(part.viewing, detector, labels, 1 if min_score is None else min_score)
+        footage = (
+            self._scans.footage(part.viewing, detector, labels) if part.viewing.picture.is_video else None
+        )
+        least = 1 if min_score is None else min_score
+        seen = footage.scan if footage else self._scans.get(part.viewing, detector, labels, least)
         layer = detected_layer(seen, part.viewing, detector, labels)
-        doubts = layer.all_doubts
+        doubts = [*layer.all_doubts, *(footage.doubts if footage else ())]
         result = weakened(
             tally(layer, real(layer), detector.name), *doubts, *[NOT_FROM_ABOVE] * (not detector.aerial)
         )
@@ -226,3 +231,11 @@ class Lookdown:
     def _open(self, image: PictureSource | Picture) -> AbstractContextManager[Picture]:
         """A picture that the caller opened is the caller's to close."""
         return nullcontext(image) if isinstance(image, Picture) else open_picture(image, self._bands)
+
+
+def _planning_for(picture: Picture) -> tuple[type[Planner], type[Sources]]:
+    if not picture.is_video:
+        return Planner, Sources
+    from lookdown.answer.video.planning import VideoPlanner, VideoSources
+
+    return VideoPlanner, VideoSources

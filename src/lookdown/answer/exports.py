@@ -19,6 +19,7 @@ from shapely.geometry.polygon import orient
 
 from lookdown.answer.cover.exports import MASK, check_mask_name, cover_features, save_mask
 from lookdown.answer.geopackage import is_as_written, write_geopackage
+from lookdown.answer.video.exports import ANNOTATED_VIDEO, busiest_frame, write_video
 from lookdown.core.answers import Answer, Cover, Findings
 from lookdown.core.boxes import Detection, corners
 from lookdown.core.errors import LookdownError
@@ -35,7 +36,9 @@ from lookdown.core.masks import Mask
 from lookdown.imagery import PICTURE_SUFFIXES, Picture, open_picture
 from lookdown.imagery.drawing import draw_boxes, draw_mask
 from lookdown.imagery.georeference import Georeference
+from lookdown.imagery.listing import is_named_as_video
 from lookdown.imagery.opening import PILLOW_FORMATS
+from lookdown.imagery.video.decoding import Video
 from lookdown.store.file_versions import picture_files
 
 ANNOTATED_SIDE = 4096
@@ -109,13 +112,17 @@ def _is_package(path: Path) -> bool:
     return path.suffix.lower() == ".gpkg"
 
 
+def annotated_kind(path: Path) -> OutputKind:
+    return ANNOTATED_VIDEO if is_named_as_video(path) else ANNOTATED
+
+
 def pictures_of(results: Sequence[Findings]) -> Inputs:
     images = {Path(result.image) for result in results}
     return Inputs(file for image in images if image.name for file in picture_files(image))
 
 
 def require_georeference(picture: Picture) -> None:
-    if picture.georeference is None:
+    if picture.georeference is None and not (picture.is_video and flight_features(picture, picture.name)):
         raise LookdownError(f"{picture.name}: GeoJSON needs a georeferenced picture. {picture.why_unplaced}")
 
 
@@ -124,12 +131,32 @@ def features(picture: Picture, results: Iterable[Findings]) -> list[dict[str, An
     return [one for result in results for one in features_at(picture.georeference, result)]
 
 
+def flight_features(picture: Picture, name: str) -> list[dict[str, Any]]:
+    """A video's track, if it has one."""
+    if not isinstance(picture, Video) or not len(track := picture.telemetry.track):
+        return []
+    points = np.column_stack([np.unwrap(track[:, 1], period=360), track[:, 2]]).round(8).tolist()
+    geometry = (
+        {"type": "LineString", "coordinates": points}
+        if points[1:]
+        else {"type": "Point", "coordinates": points[0]}
+    )
+    heights = [None if np.isnan(height) else height for height in track[:, 3].tolist()]
+    about = {"label": "flight", "image": name, "times": track[:, 0].tolist(), "heights": heights}
+    return [{"type": "Feature", "geometry": geometry, "properties": about}]
+
+
 def features_at(georeference: Georeference | None, result: Findings) -> list[dict[str, Any]]:
     """One RFC 7946 feature for each box of the result. With no `georeference`, it has no geometry."""
     shared = {"image": result.image, "model": result.model, "unsure": result.unsure}
     shared |= {"question": result.question} if isinstance(result, Answer) else {}
     shared |= {} if result.zone is None else {"zone": result.zone}
     geometries = _geometries(georeference, result.boxes) if georeference else [None] * len(result.boxes)
+    if result.is_of_video:
+        shapes = (
+            _on_the_map(*np.transpose(found.ground)) if found.ground else None for found in result.boxes
+        )
+        geometries = [shape and mapping(shape) for shape in shapes]
     return [
         {"type": "Feature", "geometry": geometry, "properties": found.to_dict() | shared}
         for found, geometry in zip(result.boxes, geometries, strict=True)
@@ -160,7 +187,8 @@ def features_of(
     """One for each box; or, where several pictures answer one question, for each object that they show."""
     by_subject, made = defaultdict(list), []
     for result in results:
-        by_subject[getattr(result, "question", None), result.zone, result.region].append(result)
+        alone = result.image if result.is_of_video else None
+        by_subject[getattr(result, "question", None), result.zone, result.region, alone].append(result)
     for group in (group for group in by_subject.values() if any(result.boxes for result in group)):
         called = [(names or {}).get(result.image, result.image) for result in group]
         if merged and len(group) > 1:
@@ -170,6 +198,13 @@ def features_of(
             if result.boxes:
                 with open_picture(result.image) as picture:
                     made += features(picture, [replace(result, image=name)])
+    for image in dict.fromkeys(
+        one.image
+        for one in results
+        if one.is_of_video or (is_named_as_video(Path(one.image)) and not one.error)
+    ):
+        with open_picture(image) as picture:
+            made += flight_features(picture, (names or {}).get(image, image))
     return made + cover_features(results, names)
 
 
@@ -280,12 +315,15 @@ def write_annotated(
     overwrite: bool = False,
 ) -> None:
     """Draw the boxes and the ground cover of the results, which are all of one image."""
-    check_output(Path(path), ANNOTATED, pictures_of(results), overwrite)
+    check_output(Path(path), annotated_kind(Path(path)), pictures_of(results), overwrite)
+    boxes = [*dict.fromkeys(found for result in results for found in result.boxes)]
     with open_picture(results[0].image, bands) as picture:
-        view = picture.read(side=ANNOTATED_SIDE).image
+        if is_named_as_video(Path(path)):
+            return write_video(Path(path), picture, boxes)
+        shown, boxes = busiest_frame(picture, boxes)
+        view = shown.read(side=ANNOTATED_SIDE).image
     if mask := Mask.joined(result.mask for result in results):
         view = draw_mask(view, mask)
-    boxes = dict.fromkeys(found for result in results for found in result.boxes)
     tags = Image.Exif()
     tags[ExifTags.Base.Software] = _GENERATOR
     with replacing(Path(path)) as draft:

@@ -17,13 +17,11 @@ from lookdown.core.boxes import Box, Detection, areas, corners
 from lookdown.core.progress import Progress, quiet
 from lookdown.perceive.alignment.layout import Layout
 from lookdown.perceive.alignment.survey import align
-from lookdown.perceive.identities import Numbers, Sightings, identify
+from lookdown.perceive.identities import DOUBTFUL, Numbers, Sightings, identify
 
 _Result = TypeVar("_Result", bound=Findings)
 BY_A_PERSON = 1.0
 """The score of a box that a person drew or checked, which other views cannot put in doubt."""
-_DOUBTFUL = 4
-"""Looks, of which only one saw it."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class GroundObjects:
 
     @cached_property
     def doubtful(self) -> NDArray[np.bool_]:
-        return self.seen_once_in(_DOUBTFUL)
+        return self.seen_once_in(DOUBTFUL)
 
     def with_ids(self, results: Sequence[_Result]) -> list[_Result]:
         ids = iter((self.sightings.identities + 1).tolist())

@@ -63,7 +63,7 @@ class Job(ExitStack):
         if not self._is_folder:
             yield self._with_tiles_saved(self._path, partial(self._request, self._engine))
             return
-        pictures = list_pictures(Path(str(self._path)))
+        pictures = list_pictures(Path(str(self._path)), videos=True)
         if not pictures:
             raise LookdownError(f"{self._path}: the folder holds no pictures")
         self._progress("Images", 0, len(pictures))

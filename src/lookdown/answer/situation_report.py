@@ -14,6 +14,7 @@ import numpy as np
 from lookdown.answer.asks import Within, as_zones
 from lookdown.answer.exports import pictures_of
 from lookdown.answer.figures import Entry, Figure, Part, added_up, entries_of, figures_of
+from lookdown.answer.video.exports import busiest_frame
 from lookdown.core.answers import Findings, Total
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
@@ -121,7 +122,9 @@ class _Pictures:
         with open_picture(image) as picture:
             self.times += [picture.taken] if picture.taken else []
             self.cameras |= {picture.camera} if picture.camera else set()
-            if footprint := maps.Footprint.of(image, aligned or picture.georeference, picture.bounds):
+            if picture.is_video:
+                self.unmapped[image] = "Of a video, only one frame is shown."
+            elif footprint := maps.Footprint.of(image, aligned or picture.georeference, picture.bounds):
                 self.footprints.append(footprint)
             else:
                 self.unmapped[image] = picture.why_unplaced or "It shows too much of the globe for one scale."
@@ -186,9 +189,10 @@ def _views(
     for image in images:
         answers = [entry.answer for entry in entries if entry.answer.image == image]
         outlines = [(REGION, answer.region) for answer in answers if answer.region]
-        outlines += [(colours.get(one.label, _OTHER), one.box) for answer in answers for one in answer.boxes]
         with suppress(LookdownError), open_picture(image, bands) as picture:
-            views[image] = outlined(picture.read(side=1200).image, picture.bounds, outlines, "The picture")
+            shown, boxes = busiest_frame(picture, [one for answer in answers for one in answer.boxes])
+            outlines += [(colours.get(one.label, _OTHER), one.box) for one in boxes]
+            views[image] = outlined(shown.read(side=1200).image, picture.bounds, outlines, "The picture")
     return views
 
 
@@ -212,5 +216,6 @@ def _evidence(
     for image, wanted in by_image.items():
         with suppress(LookdownError), open_picture(image, bands) as picture:
             for one in wanted:
-                one["crop"] = crop(picture, one["found"].box, colours.get(one["found"].label, _OTHER))
+                shown_in, _ = busiest_frame(picture, [one["found"]])
+                one["crop"] = crop(shown_in, one["found"].box, colours.get(one["found"].label, _OTHER))
     return {question: [one for one in crops if "crop" in one] for question, crops in shown.items()}

@@ -30,6 +30,8 @@ def total(
         whole = _unmerged(sum(counts), "These counts come without boxes")
     elif len(results) == 1 or not any(counts):
         whole = Total(sum(counts), sum(counts), False, "", range=(sum(counts), sum(counts)))
+    elif any(result.is_of_video for result in results):
+        whole = _unmerged(sum(counts), "A video is counted by itself")
     else:
         called = [(names or {}).get(result.image, result.image) for result in results]
         whole = _merged(ground_objects(results, progress), called)

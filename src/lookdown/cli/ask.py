@@ -9,7 +9,7 @@ from lookdown.models.loading import AUTO, DEFAULT_MODEL
 
 app = typer.Typer()
 
-Source = Annotated[Path, typer.Argument(metavar="PATH", help="An image, or a folder of them.")]
+Source = Annotated[Path, typer.Argument(metavar="PATH", help="An image, a video, or a folder of them.")]
 Model = Annotated[str, typer.Option(metavar="M", help="Hugging Face id, folder or URL; 'none' for no model.")]
 Partner = Annotated[str | None, typer.Option(metavar="M", help="A second model, for a second opinion.")]
 Policy = Annotated[

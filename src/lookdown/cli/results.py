@@ -20,6 +20,7 @@ from lookdown.core.answers import Answer, ClassCover, Cover, Findings
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import Inputs, Location, OutputKind, check_output
 from lookdown.imagery import PICTURE_SUFFIXES, list_pictures, open_picture
+from lookdown.imagery.listing import VIDEO_SUFFIXES, is_named_as_video
 from lookdown.language.numbers import in_unit
 from lookdown.store.file_versions import picture_files
 
@@ -56,7 +57,7 @@ class Outputs:
 
             documents.append((self.report, REPORT))
         for path, _ in documents:
-            if path.suffix.lower() in PICTURE_SUFFIXES:
+            if path.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES:
                 raise LookdownError(f"{path}: this is the name of a picture; choose another name")
         drawings = []
         folders = [path for path in (self.annotated, self.mask) if path and self._is_folder]
@@ -64,9 +65,13 @@ class Outputs:
             if _real(folder).is_relative_to(_real(self.source)):
                 raise LookdownError(f"{folder}: choose a folder outside {self.source}, which is being read")
         if self.annotated:
-            if not self._is_folder and self.annotated.suffix.lower() not in exports.ANNOTATED_SUFFIXES:
-                raise LookdownError(f"{self.annotated}: end the name in .png, .jpg, .webp or .tif")
-            drawings = [(self._drawing(self.annotated, one), exports.ANNOTATED) for one in self._pictures()]
+            allowed = {*exports.ANNOTATED_SUFFIXES, *[*VIDEO_SUFFIXES] * is_named_as_video(self.source)}
+            if not self._is_folder and self.annotated.suffix.lower() not in allowed:
+                raise LookdownError(
+                    f"{self.annotated}: end the name in .png, .jpg, .webp or .tif, or a video's in .mp4"
+                )
+            paths = (self._drawing(self.annotated, one) for one in self._pictures())
+            drawings = [(path, exports.annotated_kind(path)) for path in paths]
         if self.mask:
             check_mask_name(self._drawing(self.mask, self.source, MASK_ENDING))
             drawings += [(self._drawing(self.mask, one, MASK_ENDING), MASK) for one in self._pictures()]
@@ -81,9 +86,10 @@ class Outputs:
                 exports.require_georeference(picture)
 
     def _pictures(self) -> list[Path]:
-        return list_pictures(self.source) if self._is_folder else [self.source]
+        return list_pictures(self.source, videos=True) if self._is_folder else [self.source]
 
-    def _drawing(self, output: Path, image: Path, ending: str = exports.ANNOTATED_ENDING) -> Path:
+    def _drawing(self, output: Path, image: Path, ending: str = "") -> Path:
+        ending = ending or (".annotated.mp4" if is_named_as_video(image) else exports.ANNOTATED_ENDING)
         return output / (f"{image.relative_to(self.source)}{ending}" if self._is_folder else "")
 
     def _files_read(self, options: dict[str, Any]) -> Iterator[Location]:

@@ -68,6 +68,11 @@ class Findings:
     mask: Mask | None = None
     """The ground cover that it rests on."""
 
+    @property
+    def is_of_video(self) -> bool:
+        """Its boxes lie in a video's frames."""
+        return bool(self.boxes) and self.boxes[0].time is not None
+
     def to_dict(self) -> dict[str, Any]:
         record = {
             "image": self.image,

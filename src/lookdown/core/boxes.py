@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,10 +70,30 @@ class Detection:
     """Its polygon, in the same pixels as the box."""
     id: int | None = None
     """The object's identity across photos or frames."""
+    time: float | None = None
+    """In a video, the second of the frame that the box is in."""
+    ground: tuple[tuple[float, float], ...] = ()
+    """In a video, the box's corners as longitude and latitude, since each frame has a place of its own."""
+    path: bytes = field(default=b"", repr=False)
+    """In a video, its packed `steps`."""
+
+    @property
+    def steps(self) -> NDArray[np.float32]:
+        """Rows of a time and a box, about ten a second while it is in view."""
+        return np.frombuffer(self.path, np.float32).reshape(-1, 5)
+
+    @property
+    def seen(self) -> tuple[float, float]:
+        """When it is first and last in view."""
+        first, last = self.steps[[0, -1], 0].tolist()
+        return round(first, 2), round(last, 2)
 
     def to_dict(self) -> dict[str, Any]:
         record = {"box": [round(v, 1) for v in self.box], "label": self.label, "score": round(self.score, 3)}
         outline = {"outline": [[round(x, 1), round(y, 1)] for x, y in self.outline]} if self.outline else {}
+        record |= {} if self.time is None else {"time": self.time}
+        record |= {"seen": list(self.seen)} if self.path else {}
+        record |= {"ground": [list(corner) for corner in self.ground]} if self.ground else {}
         return record | outline | ({} if self.id is None else {"id": self.id})
 
 

@@ -30,7 +30,7 @@ def draw_boxes(image: Image.Image, detections: Iterable[Detection], scale: float
     by_label: dict[str, list[Detection]] = {}
     for found in detections:
         by_label.setdefault(found.label, []).append(found)
-    colours = _colours(sorted(by_label))
+    colours = label_colours(sorted(by_label))
     for label, group in by_label.items():
         for found in group:
             outline(drawn, [value * scale for value in found.box], colours[label], line)
@@ -80,7 +80,7 @@ def outline(image: Image.Image, box: Sequence[float], colour: str, line: int) ->
     ImageDraw.Draw(image).rectangle(corners, outline=colour, width=line)
 
 
-def _colours(labels: list[str]) -> dict[str, str]:
+def label_colours(labels: list[str]) -> dict[str, str]:
     """A label keeps its colour from picture to picture, unless another one here has taken it."""
     chosen: dict[str, str] = {}
     for label in labels:

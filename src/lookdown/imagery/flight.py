@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 _FILM_DIAGONAL = math.hypot(36, 24)
 _MILLIMETRES = {2: 25.4, 3: 10, 4: 1, 5: 0.001}
 """In each FocalPlaneResolutionUnit."""
-_MEASURED_FOCAL_ERROR, _EQUIVALENT_FOCAL_ERROR = 0.02, 0.07
+_MEASURED_FOCAL_ERROR, EQUIVALENT_FOCAL_ERROR = 0.02, 0.07
 _XMP_WRAPPERS = {"xmpmeta", "RDF", "Description", "Seq", "Bag", "Alt", "li"}
 # The tags of yaw, pitch and roll, where a pitch of 0 is the horizon: DJI and Autel, Parrot, Skydio.
 _GIMBALS = ("gimbal{}degree", "camera{}degree", "cameraorientationned.{}")
@@ -160,17 +160,17 @@ def _lens(image: Image.Image, exif: Image.Exif, xmp: dict[str, Any]) -> dict[str
         return {"focal_pixels": calibrated * image.width / (2 * centre if centre else width)}
     unit = _MILLIMETRES.get(int(tag("FocalPlaneResolutionUnit") or 2), math.inf)
     measured = tag("FocalLength") * tag("FocalPlaneXResolution") / unit * image.width / width
-    equivalent = tag("FocalLengthIn35mmFilm") / _FILM_DIAGONAL * _sensor_diagonal(*image.size)
+    equivalent = equivalent_focal_pixels(tag("FocalLengthIn35mmFilm"), image.size)
     # A program that resizes a photo often leaves the sensor's pixel pitch as it was.
     if measured and (not equivalent or math.isclose(measured, equivalent, rel_tol=0.15)):
         return {"focal_pixels": measured}
-    return {"focal_pixels": equivalent, "focal_error": _EQUIVALENT_FOCAL_ERROR} if equivalent else {}
+    return {"focal_pixels": equivalent, "focal_error": EQUIVALENT_FOCAL_ERROR} if equivalent else {}
 
 
-def _sensor_diagonal(width: int, height: int) -> float:
-    """In the photo's pixels. A 16:9 photo is cut from a 4:3 sensor, and keeps that one's focal length."""
-    long, short = max(width, height), min(width, height)
-    return math.hypot(long, 0.75 * long if long > 1.6 * short else short)
+def equivalent_focal_pixels(millimetres: float, size: tuple[int, int]) -> float:
+    """A 16:9 picture is cut from a 4:3 sensor, and keeps that one's focal length."""
+    long, short = max(size), min(size)
+    return millimetres / _FILM_DIAGONAL * math.hypot(long, 0.75 * long if long > 1.6 * short else short)
 
 
 def _first(*values: Any) -> float | None:

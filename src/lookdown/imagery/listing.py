@@ -9,6 +9,7 @@ PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".heic", ".heif", ".avif", ".png", ".webp", ".bmp"}
     | {".tif", ".tiff", ".jp2", ".vrt"}
 )
+VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v"})
 UNREAD_SUFFIXES = frozenset(
     {".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".raf", ".rw2", ".gpr", ".iiq"}
     | {".gif", ".jxl", ".psd", ".ecw", ".sid", ".ntf", ".nitf"}
@@ -17,9 +18,9 @@ UNREAD_SUFFIXES = frozenset(
 _log = logging.getLogger(__name__)
 
 
-def list_pictures(folder: Path, follow_links: bool = True) -> list[Path]:
+def list_pictures(folder: Path, follow_links: bool = True, videos: bool = False) -> list[Path]:
     """Every picture below `folder`, without hidden files such as the `._` ones that macOS leaves."""
-    files = sorted(_files(folder, follow_links))
+    files = sorted(path for path in _files(folder, follow_links) if videos or not is_named_as_video(path))
     readable = {path.with_suffix("") for path in files if path.suffix.lower() in PICTURE_SUFFIXES}
     twins = {p for p in files if p.suffix.lower() in UNREAD_SUFFIXES and p.with_suffix("") in readable}
     if twins:
@@ -31,9 +32,17 @@ def list_pictures(folder: Path, follow_links: bool = True) -> list[Path]:
     return [path for path in files if path not in twins]
 
 
+def is_named_as_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
 def _files(folder: Path, follow_links: bool) -> Iterator[Path]:
     """Links are followed last, and no folder is entered twice."""
-    roots, seen, wanted = [folder], set(folder.resolve().parents), PICTURE_SUFFIXES | UNREAD_SUFFIXES
+    roots, seen, wanted = (
+        [folder],
+        set(folder.resolve().parents),
+        PICTURE_SUFFIXES | UNREAD_SUFFIXES | VIDEO_SUFFIXES,
+    )
     for root in roots:
         for parent, folders, names in os.walk(root, onerror=_unreadable):
             if (real := Path(parent).resolve()) in seen:

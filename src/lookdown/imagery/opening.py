@@ -1,5 +1,6 @@
 import logging
 import os
+import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,8 @@ from lookdown.imagery.picture import Picture, Size
 
 PictureSource = str | os.PathLike[str] | Image.Image
 PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")  # JPEG includes DJI's MPO
+_VIDEO = re.compile(rb"\0...(?:ftyp(?!avi|hei|hev|mif|msf|crx|jp2)|moov|mdat|wide|free)", re.DOTALL)
+"""HEIC, AVIF and some raw photos are in the same container."""
 # Pillow would complain aloud of a TIFF with many bands, which GDAL then reads.
 logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
 
@@ -34,6 +37,10 @@ def open_picture(source: PictureSource, bands: Sequence[int] | None = None) -> P
 
 
 def _open_file(path: Path, bands: Sequence[int] | None) -> Picture:
+    if is_video(path):
+        from lookdown.imagery.video.decoding import Video
+
+        return Video(path)
     header = _header(path)
     if header is not None and not _needs_gdal(header) and len(bands or ()) <= 3:
         return Photo(header, str(path), bands, path)
@@ -61,6 +68,10 @@ def picture_size(path: Path) -> Size:
 
 def read_flight(path: Path) -> Flight | None:
     return _closing_flight(_header(path))
+
+
+def is_video(path: Path) -> bool:
+    return bool(_VIDEO.match(first_bytes(path, 12)))
 
 
 def first_bytes(path: Path, count: int) -> bytes:

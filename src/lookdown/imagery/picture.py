@@ -55,6 +55,7 @@ class Picture(ABC):
     flight: Flight | None = None
     taken: datetime | None = None
     camera: str | None = None
+    is_video = False
     as_stored = False
     """Leave a raster that is stored mirrored or bottom-up as it is."""
     _last_view: tuple[tuple[Box | None, int], Image.Image] | None = None

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from lookdown.imagery.listing import is_named_as_video
+
 
 def placing_files(path: Path) -> list[Path]:
     """Those in which GDAL looks for its position."""
@@ -15,8 +17,14 @@ def projection_files(path: Path) -> list[Path]:
     return [*_in_either_case(path, ".prj"), Path(f"{path}.prj")]
 
 
+def subtitle_files(path: Path) -> list[Path]:
+    return _in_either_case(path, ".srt")
+
+
 def sidecars(path: Path) -> list[Path]:
     """With those of its mask and overviews."""
+    if is_named_as_video(path):
+        return subtitle_files(path)
     return [*placing_files(path), *projection_files(path), Path(f"{path}.msk"), Path(f"{path}.ovr")]
 
 

@@ -23,3 +23,9 @@ def in_unit(value: float, own: str, asked: str = "") -> str:
 
 def so_many(count: int, name: str) -> str:
     return f"{count} {name if count == 1 else plural(name)}"
+
+
+def as_time(seconds: float) -> str:
+    """Within a video."""
+    minutes, rest = divmod(round(seconds, 1), 60)
+    return f"{minutes:.0f}:{rest:04.1f}"

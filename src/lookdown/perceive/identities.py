@@ -13,6 +13,8 @@ from lookdown.perceive.alignment.layout import EXACT, Layout
 from lookdown.perceive.alignment.ties import as_complex
 
 Numbers = NDArray[np.intp]
+DOUBTFUL = 4
+"""An object is in doubt if only one of so many looks saw it."""
 _SAME_OBJECT = 0.2
 """The overlap from which two boxes may be one object's. The best overlaps are paired first."""
 _TIED, _IN_ONE_BLOCK, _OF_A_MAP = 0.003, 0.008, 1.0

@@ -1,7 +1,7 @@
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
@@ -11,6 +11,9 @@ from lookdown.models.protocols import Detector
 from lookdown.perceive.thresholds import Thresholds
 from lookdown.perceive.tile_runner import Viewing
 from lookdown.perceive.tiling import Scan, scan
+
+if TYPE_CHECKING:
+    from lookdown.perceive.video.footage import Footage
 
 KEPT = 32
 
@@ -23,6 +26,7 @@ class Scans:
         self._made: dict[tuple[Box, object, tuple[str, ...]], tuple[Detector, float, Scan]] = {}
         self.cover: dict[tuple[str, ...], Any] = {}
         """A segmenter's, by its labels."""
+        self._watched: dict[object, tuple[Detector, Footage]] = {}
 
     def for_image(self, image: PictureSource | Picture) -> "Scans":
         """These, if `image` is the same open picture or the same unchanged file; else new ones."""
@@ -46,3 +50,12 @@ class Scans:
             if len(self._made) > KEPT:
                 del self._made[next(iter(self._made))]
         return made[2]
+
+    def footage(self, viewing: Viewing, detector: Detector, labels: Iterable[str]) -> "Footage":
+        """Of a video."""
+        from lookdown.perceive.video.footage import watch
+
+        names = detector.labels or tuple(sorted(labels))
+        if self._watched.get(key := (viewing.region, names), (None,))[0] is not detector:
+            self._watched[key] = detector, watch(viewing, detector, names, Thresholds(detector).floor)
+        return self._watched[key][1]

@@ -11,9 +11,12 @@ class Thresholds:
         self.floor: float = WEAK * min([self._usual, *self._by_label.values()])
         """Below this a box matters to no answer."""
 
+    def of(self, label: str) -> float:
+        return self._by_label.get(label, self._usual)
+
     def counts(self, found: Detection) -> bool:
-        return found.score >= self._by_label.get(found.label, self._usual)
+        return found.score >= self.of(found.label)
 
     def matters(self, found: Detection) -> bool:
         """It counts, or nearly does."""
-        return found.score >= WEAK * self._by_label.get(found.label, self._usual)
+        return found.score >= WEAK * self.of(found.label)

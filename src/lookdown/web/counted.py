@@ -18,6 +18,7 @@ def what_was_counted(answer: Answer, region: Box) -> Counted | None:
     if (
         answer.error
         or others
+        or answer.is_of_video
         or not isinstance(query, Count)
         or answer.answer not in (str(len(answer.boxes)), UNKNOWN)
     ):

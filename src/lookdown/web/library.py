@@ -40,7 +40,11 @@ class Library:
         """The folder's images as they are now, by id."""
         if (folder := self.folder) is None:
             return {}
-        inside = (path for path in list_pictures(folder, follow_links=False) if self._is_in_folder(path))
+        inside = (
+            path
+            for path in list_pictures(folder, follow_links=False, videos=True)
+            if self._is_in_folder(path)
+        )
         names = (path.relative_to(folder).as_posix() for path in inside)
         self._names = {short_hash(name): name for name in names}
         return {key: _in_folder(folder, name) for key, name in self._names.items()}

@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from lookdown.core.errors import LookdownError, PictureError
 from lookdown.imagery import Picture, open_picture
 from lookdown.imagery.photo import Photo
+from lookdown.imagery.video.decoding import Video
 from lookdown.web.limits import Refusal
 
 _OPEN_PIXELS = 64_000_000
@@ -24,6 +25,8 @@ class File:
     path: Path
     version: str
     """Equal for equal pixels, and changed when the file is."""
+    time: float | None = None
+    """Of the frame that is meant, in a video."""
 
     @classmethod
     def on_disk(cls, path: Path, name: str) -> Self:
@@ -72,7 +75,10 @@ class OpenPictures:
         with self._lock:
             entry = self._open.get(file.version)
             if entry is None or entry[0].name != str(file.path):
-                entry = self._open[file.version] = open_picture(file.path, self._bands), threading.Lock()
+                picture = open_picture(file.path, self._bands)
+                if isinstance(picture, Video) and file.time is not None:
+                    picture = picture.at(file.time)
+                entry = self._open[file.version] = picture, threading.Lock()
         with entry[1]:
             yield entry[0]
 

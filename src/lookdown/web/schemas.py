@@ -68,6 +68,11 @@ class FoundBox(Body):
     score: float
     outline: list[tuple[Pixel, Pixel]] = Field([], fail_fast=True)
     id: int | None = None
+    time: float | None = Field(None, description="In a video, the second of the frame that the box is in")
+    seen: tuple[float, float] | None = Field(None, description="When it is first and last in view")
+    ground: list[tuple[float, float]] = Field(
+        [], max_length=4, description="Its corners' longitude and latitude"
+    )
 
 
 class OpinionJson(Body):
@@ -102,7 +107,15 @@ class AnswerJson(FindingsJson):
         fields: dict[str, Any] = dict(self) | {
             "image": image,
             "boxes": tuple(
-                Detection(Box(*one.box), one.label, one.score, tuple(one.outline), one.id)
+                Detection(
+                    Box(*one.box),
+                    one.label,
+                    one.score,
+                    tuple(one.outline),
+                    one.id,
+                    one.time,
+                    tuple(one.ground) * (len(one.ground) == 4),
+                )
                 for one in self.boxes
             ),
             "region": self.region and Box(*self.region),

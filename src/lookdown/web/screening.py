@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from lookdown.imagery import picture_size
-from lookdown.imagery.opening import first_bytes
+from lookdown.imagery.opening import first_bytes, is_video
 from lookdown.imagery.raster import open_dataset, past_limits
 from lookdown.web.limits import Limits, Refusal
 
@@ -20,8 +20,12 @@ def screen(path: Path, limits: Limits | None) -> None:
         raise _points_elsewhere(path, "a VRT")
     if _TIFF.match(start) or _JPEG_2000.match(start):
         _screen_mosaic(path, limits)
+    elif is_video(path):
+        return  # its frames are checked as it is opened
     elif not _PHOTO.match(start):
-        raise Refusal(415, f"{path}: not a JPEG, PNG, TIFF, JPEG 2000, WebP or BMP image")
+        raise Refusal(
+            415, f"{path}: not a JPEG, PNG, TIFF, JPEG 2000, WebP or BMP image, or an MP4 or MOV video"
+        )
     elif limits:
         _check_pixels(path, *picture_size(path), limits.photo_pixels)
 

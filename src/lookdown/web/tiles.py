@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from cachetools import LRUCache
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi import Path as InPath
 from PIL import Image
 
@@ -25,6 +25,7 @@ _NEEDS_OVERVIEWS = 25_000_000
 """Pixels. Below it, reading all of them for a distant view is quick enough."""
 _CACHE_BYTES = 64 << 20
 _MOST_REDUCED = 32
+Time = Annotated[float | None, Query(ge=0, le=1e6, description="In a video, the second of the frame")]
 
 
 class Tiles:
@@ -98,16 +99,21 @@ def _on_background(window: Window) -> Image.Image:
 def tile_routes(tiles: Tiles, find: Callable[[str], Shown]) -> APIRouter:
     routes = APIRouter(prefix="/v1/images/{image}", tags=["images"], default_response_class=Response)
 
+    def at(file: File, time: float | None) -> File:
+        return file if time is None else File(file.path, f"{file.version}@{time}", time)
+
     @routes.get("/tiles/{level}/{column}/{row}")
-    def tile(image: str, level: Annotated[int, InPath(ge=0, le=20)], column: int, row: int) -> Response:
+    def tile(
+        image: str, level: Annotated[int, InPath(ge=0, le=20)], column: int, row: int, time: Time = None
+    ) -> Response:
         """A JPEG of 512 x 512 pixels. Level 0 is full detail, and each further level halves it."""
         with (shown := find(image)).naming():
-            return Response(tiles.tile(shown.file, level, column, row), media_type="image/jpeg")
+            return Response(tiles.tile(at(shown.file, time), level, column, row), media_type="image/jpeg")
 
     @routes.get("/thumbnail")
-    def thumbnail(image: str) -> Response:
+    def thumbnail(image: str, time: Time = None) -> Response:
         """The whole image as a small JPEG."""
         with (shown := find(image)).naming():
-            return Response(tiles.thumbnail(shown.file), media_type="image/jpeg")
+            return Response(tiles.thumbnail(at(shown.file, time)), media_type="image/jpeg")
 
     return routes

@@ -50,6 +50,8 @@ def adjust(
     logs = _along_the_best(ends, changes, slack, len(positions))
     logs = _solved(ends, _near(changes, logs[ends] @ [1, -1]), slack, logs, free + 1e3)
 
+    logs.real = logs.real.clip(-8, 8)  # a camera that looks ahead seems to come ever closer
+
     def steps() -> tuple[Complexes, Floats]:
         """From each tie's second middle to its first, and how far that may be off."""
         first, second = np.exp(logs[ends]).T

@@ -31,7 +31,7 @@ class Shot:
     @classmethod
     def of(cls, picture: Picture) -> Self:
         if not (place := picture.georeference):
-            return cls(picture.size)
+            return cls(picture.size, is_map=picture.is_video)
         if place.error and not place.warp and (flight := picture.flight):
             assert flight.longitude is not None and flight.latitude is not None
             return cls(picture.size, place, (flight.longitude, flight.latitude))

@@ -24,7 +24,7 @@ from lookdown.web.pictures import Shown
 from lookdown.web.project.entries import current, drawn_in
 from lookdown.web.project.shelf import Shelf, in_order
 
-Kind = Literal["geojson", "csv", "jpg", "zip", "html"]
+Kind = Literal["geojson", "csv", "jpg", "zip", "html", "mp4"]
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,10 @@ def _names(rows: Sequence[Row]) -> dict[str, str]:
 
 def on_the_ground(rows: Sequence[Row]) -> dict[str, Any]:
     """For the map: where the pixels put each picture, and each object as [longitude, latitude, doubtful]."""
-    if len(rows) < 2 or not any(row.answer.boxes for row in rows):
-        return {"footprints": {}, "objects": []}
+    of_videos = [[*np.mean(one.ground, 0), False] for row in rows for one in row.answer.boxes if one.ground]
+    rows = [row for row in rows if not row.answer.is_of_video]
+    if not any(row.answer.boxes for row in rows):
+        return {"footprints": {}, "objects": of_videos}
     objects, footprints, spots = ground_objects([row.answer for row in rows]), {}, []
     for row, place, shown in zip(rows, objects.layout.places, objects.once_each(), strict=True):
         if place.origin:
@@ -98,7 +100,7 @@ def on_the_ground(rows: Sequence[Row]) -> dict[str, Any]:
                 [*at, bool(objects.doubtful[(one.id or 0) - 1])]
                 for at, one in zip(lonlats[4:], shown, strict=True)
             ]
-    return {"footprints": footprints, "objects": spots}
+    return {"footprints": footprints, "objects": spots + of_videos}
 
 
 def write(
@@ -113,7 +115,7 @@ def write(
         return _write_annotations(path, rows)
     if kind == "csv":
         exports.write_csv(path, [row.named for row in rows] + ([_last_row(rows, added)] if added else []))
-    elif kind == "jpg":
+    elif kind in ("jpg", "mp4"):
         exports.write_annotated(path, [_for_a_legend(rows[0])], bands)
     else:
         _write_report(path, rows, added, bands)
@@ -154,7 +156,7 @@ def _write_geojson(path: Path, rows: Sequence[Row], added: Total | None) -> str:
                     else exports.features_at(None, row.named)
                 )
     drawn = {name: [[round(at, 1) for at in box] for box in row.drawn] for name, row in by_name.items()}
-    for about in (feature["properties"] for feature in features):
+    for about in (feature["properties"] for feature in features if "box" in feature["properties"]):
         row = by_name[about["image"]]
         about |= {
             "zone": _part(row.answer.region),

@@ -16,6 +16,7 @@ from pydantic import Field
 from starlette.background import BackgroundTask
 
 from lookdown.answer.asks import as_box, checked_questions
+from lookdown.answer.exports import flight_features
 from lookdown.core.answers import Total
 from lookdown.core.boxes import Box
 from lookdown.store.project import Project
@@ -103,7 +104,14 @@ def _picture_routes(shelf: Shelf, tiles: Tiles) -> APIRouter:
     @routes.get(UPLOADS + "/{image}")
     def describe(image: str) -> dict[str, Any]:
         with (shown := shelf.find(image)).naming(), tiles.pictures.using(shown.file) as picture:
-            return {"width": picture.size[0], "height": picture.size[1], "placed": bool(picture.georeference)}
+            placed = bool(picture.georeference or flight_features(picture, ""))
+            duration = getattr(picture, "duration", None)
+            return {
+                "width": picture.size[0],
+                "height": picture.size[1],
+                "placed": placed,
+                "duration": duration,
+            }
 
     @routes.delete(UPLOADS + "/{image}", status_code=204)
     def remove(image: str) -> None:
@@ -149,7 +157,8 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
         else:
             drawn = entries.drawn_in(project.entries_of(entry.picture))
             found = [(one.box, place, one.box in drawn) for place, one in enumerate(entry.answer.boxes)]
-        return JSONResponse({"id": number, "revision": entry.revision, "boxes": found})
+        times = [one.time for one in entry.answer.boxes] if entry.answer.is_of_video else None
+        return JSONResponse({"id": number, "revision": entry.revision, "boxes": found, "times": times})
 
     @routes.post("/entries/{number}")
     def correct(number: Number, change: Correction) -> int | None:

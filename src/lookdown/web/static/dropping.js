@@ -1,4 +1,4 @@
-const PICTURE = /\.(jpe?g|jpe|jfif|mpo|png|webp|bmp|tiff?|jp2)$/i;
+const PICTURE = /\.(jpe?g|jpe|jfif|mpo|png|webp|bmp|tiff?|jp2|mp4|mov|m4v)$/i;
 
 /** The dropped files, and the pictures inside dropped folders, each as { file, name } with its path in the name. */
 export function droppedFiles({ items, files }) {

@@ -8,11 +8,12 @@ import { call, download } from "./server.js";
 import { showShelf } from "./shelf.js";
 import { showSurvey } from "./survey.js";
 import { showTable } from "./table.js";
+import { showTimeline } from "./timeline.js";
 import { COLOURS, Viewer } from "./viewer.js";
 import { addFiles, showJobs, stop } from "./work.js";
 
 const VIEWS = ["image", "table", "survey"];
-const KINDS = ["html", "geojson", "csv", "jpg", "zip"];
+const KINDS = ["html", "geojson", "csv", "jpg", "mp4", "zip"];
 const viewer = new Viewer($("map"));
 const [about] = await Promise.all([call("/v1/about"), importOldEntries().then(catchUp)]);
 const address = new URLSearchParams(location.hash.slice(1));
@@ -156,7 +157,7 @@ async function save(kind) {
   clearNotices();
   const ofTable = state.view !== "image";
   const stem = ofTable ? "answers" : picture().name.split("/").at(-1).replace(/\.[^.]*$/, "");
-  const name = { zip: "annotations", jpg: `${stem}-annotated`, html: `${stem}-report` }[kind] ?? stem;
+  const name = { zip: "annotations", jpg: `${stem}-annotated`, mp4: `${stem}-annotated`, html: `${stem}-report` }[kind] ?? stem;
   const ofPicture = ["csv", "html"].includes(kind) ? { picture: state.picture } : { entry: state.entry };
   const query = new URLSearchParams(kind === "zip" ? {} : ofTable ? { table: state.table } : ofPicture);
   $(`save-${kind}`).ariaBusy = true;
@@ -209,6 +210,13 @@ async function fetchBoxes({ id, revision }) {
   if (shown.fetching !== wanted) return;
   if (!boxes) return void (shown.fetching = null);
   shown.boxes = boxes;
+  if (boxes.times && id === state.entry) showFrame(Math.min(...boxes.times));
+  renderMap();
+}
+
+function showFrame(time) {
+  picture().time = time;
+  if (picture().width) viewer.show(picture());
   renderMap();
 }
 
@@ -217,11 +225,14 @@ function renderMap() {
   if (entry()) fetchBoxes(entry());
   if (tool !== shown.tool) viewer.use(TOOLS[(shown.tool = tool)].onBox && TOOLS[tool]);
   const boxes = entry() && shown.boxes?.id === state.entry ? shown.boxes : null;
-  const marks = [boxes, tool, region, examples];
-  if (marks.some((part, n) => part !== shown.marks?.[n])) viewer.mark(marksOf(boxes?.boxes ?? []));
+  const { time } = picture() ?? {};
+  showTimeline(picture(), boxes?.times ?? [], showFrame);
+  const marks = [time, boxes, tool, region, examples];
+  if (marks.some((part, n) => part !== shown.marks?.[n])) viewer.mark(marksOf(boxes?.boxes.filter((_, n) => !boxes.times || boxes.times[n] === time) ?? []));
   shown.marks = marks;
   for (const name in TOOLS) $(`tool-${name}`).ariaPressed = name === tool;
-  $("tool-correct").disabled = !entry()?.count;
+  $("tool-correct").disabled = !entry()?.count || Boolean(picture()?.duration);
+  $("tool-examples").disabled = Boolean(picture()?.time); // examples are taken from a video's first frame
   $("tool-draw").hidden = $("undo").hidden = !isCorrecting();
   $("undo").disabled = !state.undo.length;
   $("hint").hidden = tool === "move";
@@ -301,6 +312,8 @@ function renderDownloads() {
   offer("geojson", unasked || (!ofTable && !picture().placed && "This image has no position on the ground"), ofTable ? "The objects of the total" : "The boxes on the image");
   offer("csv", unasked, `A row for each answer, of ${what}`);
   offer("jpg", ofTable ? "Open an image first" : unasked, "The image with its boxes");
+  offer("mp4", unasked, "The video with its objects followed");
+  $("save-mp4").hidden = ofTable || !picture()?.duration;
   offer("zip", ![...project.entries.values()].some(isCorrected) && "Correct or check a count first", "All corrected counts, to train a detector on");
 }
 

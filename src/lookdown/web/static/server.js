@@ -36,9 +36,11 @@ export function upload(file, name, signal, onProgress) {
 
 export const urlOf = (image) => image.url ?? `/v1/images/${image.id}`;
 
+export const frameOf = (image) => (image.time ? `?time=${image.time}` : "");
+
 /** An object URL, to be revoked by the caller. For a mosaic without overviews it can take a while. */
 export async function thumbnail(image, signal) {
-  return URL.createObjectURL(await (await send(`${urlOf(image)}/thumbnail`, null, { signal })).blob());
+  return URL.createObjectURL(await (await send(`${urlOf(image)}/thumbnail${frameOf(image)}`, null, { signal })).blob());
 }
 
 /** Gives what the server has to say about the file. */

@@ -1,7 +1,7 @@
 // A Leaflet map whose coordinates are the image's pixels. Zoom 0 is full detail.
 import { element } from "./dom.js";
 import { Marks } from "./marks.js";
-import { thumbnail, urlOf } from "./server.js";
+import { frameOf, thumbnail, urlOf } from "./server.js";
 
 export const COLOURS = { found: "#ffe119", added: "#4dff88", region: "#ffffff", example: "#00e5ff", ignored: "#c084fc" };
 const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
@@ -9,7 +9,7 @@ const SLIP = { mouse: 6, touch: 14 }; // screen pixels within which a drag is a 
 const THINNEST = 3; // on the screen; a thinner box is a slip too
 const Tiles = L.TileLayer.extend({
   getTileUrl({ x, y, z }) {
-    return `${this._url}/${-z}/${x}/${y}`;
+    return `${this._url}/${-z}/${x}/${y}${this.options.frame}`;
   },
 });
 
@@ -47,7 +47,7 @@ export class Viewer {
     try {
       const small = await thumbnail(image, signal);
       L.imageOverlay(small, whole, { pane: "under" }).on("remove", () => URL.revokeObjectURL(small)).addTo(this.#picture);
-      const options = { tileSize: 512, bounds: whole, minZoom: -20, maxNativeZoom: 0, updateWhenZooming: false };
+      const options = { tileSize: 512, bounds: whole, minZoom: -20, maxNativeZoom: 0, updateWhenZooming: false, frame: frameOf(image) };
       new Tiles(`${urlOf(image)}/tiles`, options).addTo(this.#picture);
       this.#status.textContent = "";
     } catch (error) {

@@ -1,0 +1,1 @@
+"""Answers about a video, and its outputs."""

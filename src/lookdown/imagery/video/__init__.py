@@ -1,0 +1,1 @@
+"""An MP4 or MOV as frames, with the telemetry that DJI writes as subtitles."""

@@ -1,0 +1,1 @@
+"""Follows the ground and the objects through a video."""
