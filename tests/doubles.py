@@ -62,6 +62,21 @@ class StubDetector:
         return TileResult(found[: self.limit], saturated=len(found) >= self.limit)
 
 
+class StubOutliner:
+    """A box's mask is the patch of paint under its centre."""
+
+    name, input_side = "stub-outliner", 256
+
+    def __init__(self):
+        self.windows = []
+
+    def masks(self, image, boxes):
+        self.windows.append(boxes)
+        patches = ndimage.label(np.ptp(np.asarray(image), axis=2) > 140)[0]
+        under = (patches[int(box.centre[1]), int(box.centre[0])] for box in boxes)
+        return [(patches == number) & (number > 0) for number in under]
+
+
 class StubModel:
     """Says yes if a colour, or a class of that colour, is named and in view. Else it says `words`."""
 

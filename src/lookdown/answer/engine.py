@@ -2,7 +2,8 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Self
+from dataclasses import replace
+from typing import Self, TypeVar
 
 from lookdown.answer.asked_part import AskedPart
 from lookdown.answer.asks import (
@@ -15,7 +16,7 @@ from lookdown.answer.asks import (
     not_a_path,
 )
 from lookdown.answer.cover import segmenting
-from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource, SegmenterSource
+from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource, OutlinerSource, SegmenterSource
 from lookdown.answer.measuring.corrections import Corrected, Person
 from lookdown.answer.measuring.filtering import real
 from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, tally, weakened
@@ -30,10 +31,13 @@ from lookdown.imagery import Picture, PictureSource, open_picture
 from lookdown.language.categories import EVERYDAY, Categories
 from lookdown.language.labels import Labels
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
-from lookdown.models.protocols import Detector, Model, Segmenter
+from lookdown.models.protocols import Detector, Model, Outliner, Segmenter
 from lookdown.perceive.detected_layer import detected_layer
+from lookdown.perceive.outlining import outlined
 from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.tile_runner import TileRunner, Viewing, run_here
+
+_Result = TypeVar("_Result", bound=Findings)
 
 
 class Lookdown:
@@ -43,6 +47,9 @@ class Lookdown:
     `policy`, 'paper' or 'fitted', settles their disagreements. `facts` lets the file's metadata answer.
     With `as_asked`, what cannot be measured goes to the model word for word, even a request for a number.
     `bands` are 1-based. `progress` is called with (what, done, total).
+
+    `outliner` turns boxes into outlines where sizes are asked for. It is SAM 2.1, except with a `detector`
+    that is a loaded object, or that is named with `model=None`.
     """
 
     def __init__(
@@ -53,6 +60,7 @@ class Lookdown:
         segmenter: SegmenterSource = AUTO,
         partner: ModelSource = None,
         policy: str | None = None,
+        outliner: OutlinerSource = AUTO,
         facts: bool = True,
         as_asked: bool = False,
         bands: Sequence[int] | None = None,
@@ -60,7 +68,7 @@ class Lookdown:
         categories: Categories | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._models = LoadedModels(model, detector, partner, precision, policy, segmenter)
+        self._models = LoadedModels(model, detector, partner, precision, policy, segmenter, outliner)
         self._facts, self._bands, self._categories = facts, bands, categories or EVERYDAY
         self._as_asked = as_asked
         self.progress: Progress = progress or quiet
@@ -85,10 +93,16 @@ class Lookdown:
     def segmenter(self) -> Segmenter | None:
         return self._marked() if self._marked else self._models.segmenter
 
-    def role_of(self, member: Model | Detector | Segmenter) -> str:
+    @property
+    def outliner(self) -> Outliner | None:
+        return self._models.outliner
+
+    def role_of(self, member: Model | Detector | Segmenter | Outliner) -> str:
         """The name of the property that gave `member`."""
         if hasattr(member, "segment"):
             return "segmenter"
+        if hasattr(member, "masks"):
+            return "outliner"
         return "detector" if hasattr(member, "detect") else "model" if member is self.model else "partner"
 
     @property
@@ -181,6 +195,23 @@ class Lookdown:
             return [
                 part.marked(segmenting.segment(part, segmenter, self._scans.cover, names)) for part in parts
             ]
+
+    def outlined(self, image: PictureSource | Picture, results: Sequence[_Result]) -> list[_Result]:
+        """The results, which are all of `image`, with an outline for each box that one fits."""
+        # A general model's boxes are the tiles in which it saw something.
+        things = [one for result in results if self._is_of_things(result) for one in result.boxes]
+        if not (things and (outliner := self.outliner)):
+            return list(results)
+        with self._open(image) as picture:
+            self._scans = self._scans.for_image(image)
+            viewing = Viewing(picture, picture.bounds, self.progress, self.run_tiles)
+            made = dict(zip(things, outlined(viewing, things, outliner, self._scans.outlines), strict=True))
+        return [
+            replace(result, boxes=tuple(made.get(one, one) for one in result.boxes)) for result in results
+        ]
+
+    def _is_of_things(self, result: Findings) -> bool:
+        return bool(result.boxes) and not self._models.is_a_model(result.model)
 
     def _verdicts(
         self, part: AskedPart, asks: list[Ask], corrected: Sequence[Corrected]

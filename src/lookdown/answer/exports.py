@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
-from shapely import MultiPolygon, clip_by_rect, is_ccw, linearrings
+from shapely import MultiPolygon, clip_by_rect, get_parts, is_ccw, linearrings
 from shapely.geometry import Polygon, mapping
 from shapely.geometry.polygon import orient
 
@@ -158,7 +158,7 @@ def features_at(georeference: Georeference | None, result: Findings) -> list[dic
         )
         geometries = [shape and mapping(shape) for shape in shapes]
     return [
-        {"type": "Feature", "geometry": geometry, "properties": found.to_dict() | shared}
+        {"type": "Feature", "geometry": geometry, "properties": replace(found, outline=()).to_dict() | shared}
         for found, geometry in zip(result.boxes, geometries, strict=True)
     ]
 
@@ -175,10 +175,15 @@ def _geometries(georeference: Georeference, boxes: Sequence[Detection]) -> list[
     )
     return [
         {"type": "Polygon", "coordinates": [ring]}
-        if is_plain[row]
-        else (None if (shape := _on_the_map(lons[row], lats[row])) is None else mapping(shape))
-        for row, ring in enumerate(rings.tolist())
+        if plain and not found.outline
+        else _geometry(georeference, found)
+        for found, ring, plain in zip(boxes, rings.tolist(), is_plain, strict=True)
     ]
+
+
+def _geometry(georeference: Georeference, found: Detection) -> dict[str, Any] | None:
+    shape = _on_the_map(*georeference.to_lonlat(*np.transpose(found.ring)))
+    return None if shape is None else mapping(shape)
 
 
 def features_of(
@@ -240,8 +245,8 @@ def _on_the_map(
         return None
     if abs(ring[:, 0]).max() <= 180:
         return orient(Polygon(ring.round(8)))
-    parts = (clip_by_rect(Polygon(np.add(ring, [turn, 0])), -180, -90, 180, 90) for turn in (-360, 0, 360))
-    rounded = [orient(Polygon(np.round(part.exterior.coords, 8))) for part in parts if part.area]
+    parts = [clip_by_rect(Polygon(np.add(ring, [turn, 0])), -180, -90, 180, 90) for turn in (-360, 0, 360)]
+    rounded = [orient(Polygon(np.round(part.exterior.coords, 8))) for part in get_parts(parts) if part.area]
     return MultiPolygon(rounded) if rounded[1:] else rounded[0]
 
 

@@ -1,3 +1,4 @@
+import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -10,15 +11,18 @@ from lookdown.models.loading import (
     AUTO,
     DEFAULT_DETECTOR,
     DEFAULT_MODEL,
+    DEFAULT_OUTLINER,
     load_detector,
     load_model,
+    load_outliner,
     load_segmenter,
 )
-from lookdown.models.protocols import Detector, Model, Segmenter, is_specialist
+from lookdown.models.protocols import Detector, Model, Outliner, Segmenter, is_specialist
 
 ModelSource = str | Path | Model | None
 DetectorSource = str | Path | Detector | None
 SegmenterSource = str | Path | Segmenter | None
+OutlinerSource = str | Path | Outliner | None
 
 
 def check_policy(policy: str | None, partner: object) -> None:
@@ -39,6 +43,7 @@ class LoadedModels:
         precision: str | None,
         policy: str | None,
         segmenter: SegmenterSource,
+        outliner: OutlinerSource,
     ) -> None:
         check_policy(policy, partner)
         self._wanted_policy = policy
@@ -52,6 +57,10 @@ class LoadedModels:
         self._members["segmenter"] = segmenter
         self.chose_a_segmenter = segmenter not in (None, AUTO)
         self.has_model = model is not None
+        if outliner == AUTO:  # whoever brings a detector of their own, and no more, expects no download
+            is_own = not isinstance(detector, str | Path) or (model is None and detector != AUTO)
+            outliner = None if is_own else DEFAULT_OUTLINER
+        self._members["outliner"] = outliner
 
     @property
     def model(self) -> Model | None:
@@ -64,6 +73,18 @@ class LoadedModels:
     @property
     def detector(self) -> Detector | None:
         return self._loaded("detector", load_detector)
+
+    @property
+    def outliner(self) -> Outliner | None:
+        """Boxes will do where the default cannot be had, as without a network."""
+        try:
+            return self._loaded("outliner", load_outliner)
+        except LookdownError as error:
+            if self._members["outliner"] not in (DEFAULT_OUTLINER, None):
+                raise
+            logging.getLogger(__name__).warning("note: %s; boxes stand in for outlines", error)
+            self._members["outliner"] = None
+            return None
 
     @property
     def detector_for_questions(self) -> Detector | None:
@@ -87,6 +108,10 @@ class LoadedModels:
     @property
     def has_specialist(self) -> bool:
         return (self.has_model and not self.has_general) or is_specialist(self.partner)
+
+    def is_a_model(self, name: str) -> bool:
+        """Told without loading any."""
+        return name in (getattr(self._members[role], "name", None) for role in ("model", "partner"))
 
     def general(self) -> Model | None:
         """The model, if it can be asked anything."""

@@ -21,10 +21,12 @@ class Asking:
     asks: Sequence[Ask]
     region: Box | None
     zones: Sequence[Zone] = ()
+    outlines: bool = False
     results: ClassVar = list[Answer]
 
     def __call__(self, engine: Lookdown, picture: PictureSource) -> list[Answer]:
-        return engine.ask(picture, self.asks, self.region, self.zones)
+        answers = engine.ask(picture, self.asks, self.region, self.zones)
+        return engine.outlined(picture, answers) if self.outlines else answers
 
     def failed(self, picture: Path, error: Exception) -> list[Answer]:
         return [
@@ -39,10 +41,12 @@ class Detecting:
     classes: Sequence[str]
     region: Box | None
     zones: Sequence[Zone] = ()
+    outlines: bool = False
     results: ClassVar = list[Findings]
 
     def __call__(self, engine: Lookdown, picture: PictureSource) -> list[Findings]:
-        return engine.detect_within(picture, self.zones, self.classes, region=self.region)
+        found = engine.detect_within(picture, self.zones, self.classes, region=self.region)
+        return engine.outlined(picture, found) if self.outlines else found
 
     def failed(self, picture: Path, error: Exception) -> list[Findings]:
         return [Findings(**fault) for fault in _faults(picture, error, self.zones)]

@@ -17,14 +17,14 @@ def ask(
     within: Within = None,
     like: Sequence[Region] = (),
     like_in: PictureSource | None = None,
+    outlines: bool = False,
     ray: str | None = None,
     **options: Any,
 ) -> list[Answer]:
     """One answer for each image and question. `ray` is a cluster's address; `options` are `Lookdown`'s."""
     flat = [one for given in questions for one in ([given] if isinstance(given, str | Ask) else given)]
-    with Job(
-        path, Asking(checked_questions(flat), as_box(region), as_zones(within)), like, like_in, ray, **options
-    ) as job:
+    request = Asking(checked_questions(flat), as_box(region), as_zones(within), outlines)
+    with Job(path, request, like, like_in, ray, **options) as job:
         return [answer for answers in job.added_up(list(job)) for answer in answers]
 
 
@@ -35,12 +35,14 @@ def detect(
     within: Within = None,
     like: Sequence[Region] = (),
     like_in: PictureSource | None = None,
+    outlines: bool = False,
     ray: str | None = None,
     **options: Any,
 ) -> list[Findings]:
     """The boxes of each image. `ray` is a cluster's address; `options` are `Lookdown`'s."""
     flat = [one for given in classes for one in ([given] if isinstance(given, str) else given)]
-    with Job(path, Detecting(flat, as_box(region), as_zones(within)), like, like_in, ray, **options) as job:
+    request = Detecting(flat, as_box(region), as_zones(within), outlines)
+    with Job(path, request, like, like_in, ray, **options) as job:
         return [found for each in job.added_up(list(job)) for found in each]
 
 

@@ -5,7 +5,7 @@ import typer
 
 from lookdown.core.errors import LookdownError
 from lookdown.core.filters import LIGHTS
-from lookdown.models.loading import AUTO, DEFAULT_MODEL
+from lookdown.models.loading import AUTO, DEFAULT_MODEL, DEFAULT_OUTLINER
 
 app = typer.Typer()
 
@@ -32,6 +32,9 @@ Segmenter = Annotated[
 MaskFile = Annotated[
     Path | None,
     typer.Option(metavar="F", help="Write the ground cover as .tif or .png; for a folder, a folder."),
+]
+Outliner = Annotated[
+    str, typer.Option(metavar="M", help="The SAM 2 that outlines boxes, for sizes and GeoJSON; or 'none'.")
 ]
 Region = Annotated[str | None, typer.Option(metavar="X1,Y1,X2,Y2", help="Only this part, in pixels.")]
 Within = Annotated[
@@ -84,6 +87,7 @@ def ask(
     policy: Policy = None,
     detector: Detector = AUTO,
     segmenter: Segmenter = AUTO,
+    outliner: Outliner = AUTO,
     like: Like = None,
     like_in: LikeIn = None,
     bands: Bands = None,
@@ -109,10 +113,11 @@ def ask(
     )
     asks = checked_questions(Ask(text, tuple(choice or ())) for text in texts)
     outputs.deliver(
-        Asking(asks, as_box(_region(region)), as_zones(within)),
+        Asking(asks, as_box(_region(region)), as_zones(within), outlines=geojson is not None),
         model=unless_none(model),
         detector=unless_none(detector),
         segmenter=unless_none(segmenter),
+        outliner=unless_none(outliner),
         partner=partner,
         policy=policy,
         precision=precision,
@@ -129,6 +134,7 @@ def detect(
     region: Region = None,
     within: Within = None,
     detector: Detector = AUTO,
+    outliner: Outliner = DEFAULT_OUTLINER,
     like: Like = None,
     like_in: LikeIn = None,
     bands: Bands = None,
@@ -147,9 +153,10 @@ def detect(
     from lookdown.cli.results import Outputs
 
     Outputs(path, json, geojson, annotated, csv, report, parse_bands(bands), overwrite, (within,)).deliver(
-        Detecting(classes or [], as_box(_region(region)), as_zones(within)),
+        Detecting(classes or [], as_box(_region(region)), as_zones(within), outlines=geojson is not None),
         model=None,
         detector=unless_none(detector),
+        outliner=unless_none(outliner),
         precision=precision,
         like=_examples(like),
         like_in=like_in,

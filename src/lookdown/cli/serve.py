@@ -8,6 +8,7 @@ from lookdown.cli.ask import (
     Bands,
     Detector,
     Model,
+    Outliner,
     Overwrite,
     Partner,
     Policy,
@@ -45,6 +46,7 @@ def serve(
     policy: Policy = None,
     detector: Detector = AUTO,
     segmenter: Segmenter = AUTO,
+    outliner: Outliner = AUTO,
     bands: Bands = None,
     precision: Precision = None,
 ) -> None:
@@ -60,6 +62,7 @@ def serve(
         model=unless_none(model),
         detector=unless_none(detector),
         segmenter=unless_none(segmenter),
+        outliner=unless_none(outliner),
         partner=partner,
         policy=policy,
         bands=parse_bands(bands),

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Corners = NDArray[np.float64]
 """Many boxes, one (x1, y1, x2, y2) a row."""
+Outline = tuple[tuple[float, float], ...]
 
 _PLACES = (
     ("top left", "top", "top right"),
@@ -66,7 +67,7 @@ class Detection:
     box: Box
     label: str
     score: float
-    outline: tuple[tuple[float, float], ...] = ()
+    outline: Outline = ()
     """Its polygon, in the same pixels as the box."""
     id: int | None = None
     """The object's identity across photos or frames."""
@@ -87,6 +88,12 @@ class Detection:
         """When it is first and last in view."""
         first, last = self.steps[[0, -1], 0].tolist()
         return round(first, 2), round(last, 2)
+
+    @property
+    def ring(self) -> Outline:
+        """Its outline, or else the corners of its box."""
+        x1, y1, x2, y2 = self.box
+        return self.outline or ((x1, y1), (x1, y2), (x2, y2), (x2, y1))
 
     def to_dict(self) -> dict[str, Any]:
         record = {"box": [round(v, 1) for v in self.box], "label": self.label, "score": round(self.score, 3)}

@@ -6,10 +6,11 @@ from typing import Any
 
 from lookdown.core.errors import LookdownError
 from lookdown.core.garbage_collection import without_garbage_collection
-from lookdown.models.protocols import Detector, Model, Segmenter
+from lookdown.models.protocols import Detector, Model, Outliner, Segmenter
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+DEFAULT_OUTLINER = "facebook/sam2.1-hiera-tiny"
 AUTO = "auto"
 """The default detector, unless the model named is a specialist that should answer its own questions."""
 
@@ -92,6 +93,16 @@ def load_segmenter(name: str, precision: str | None = None) -> Segmenter:
     from lookdown.models.segmenters.pretrained import load_pretrained
 
     return _load_trained(name, "segmenter", precision) or load_pretrained(name, choose_hardware(precision))
+
+
+@without_garbage_collection()
+def load_outliner(name: str, precision: str | None = None) -> Outliner:
+    from lookdown.models.outliner import SamOutliner
+    from lookdown.models.runtime.batch_halving import needing_memory
+    from lookdown.models.runtime.hardware import choose_hardware
+
+    with needing_memory("the outliner"):
+        return SamOutliner(name, choose_hardware(precision))
 
 
 def _load_trained(name: str, role: str, precision: str | None) -> Any:

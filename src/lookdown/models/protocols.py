@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from lookdown.core.boxes import Detection
+from lookdown.core.boxes import Box, Detection
 from lookdown.core.prompts import Prompt, Reply
 
 if TYPE_CHECKING:
@@ -81,6 +81,15 @@ class DetectorTraits:
     """The labels that it failed to find in validation."""
     caveat: str = ""
     """Why every count of it is unsure."""
+
+
+class Outliner(Protocol):
+    """A square image of `input_side` pixels and boxes in it in, a mask of that size for each box out."""
+
+    name: str
+    input_side: int
+
+    def masks(self, image: Image.Image, boxes: Sequence[Box]) -> Iterable[NDArray[np.bool_]]: ...
 
 
 class Segmenter(Protocol):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
-from lookdown.core.boxes import Box
+from lookdown.core.boxes import Box, Outline
 from lookdown.imagery import Picture, PictureSource
 from lookdown.models.protocols import Detector
 from lookdown.perceive.thresholds import Thresholds
@@ -23,6 +23,7 @@ class Scans:
 
     def __init__(self, version: object = None) -> None:
         self._version = version
+        self.outlines: dict[Box, Outline] = {}
         self._made: dict[tuple[Box, object, tuple[str, ...]], tuple[Detector, float, Scan]] = {}
         self.cover: dict[tuple[str, ...], Any] = {}
         """A segmenter's, by its labels."""

@@ -1,7 +1,7 @@
 """Says of each row of a layer whether a filter holds: surely, likely or possibly."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -80,6 +80,7 @@ class Filtering:
     labels: Labels
     colours_of: Colours | None
     cover: "Joining | None" = None
+    outlined: Callable[[list[Detection]], list[Detection]] = list
     not_applied: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     _shapes: dict[bool, Shapes] = field(default_factory=dict)
@@ -114,6 +115,8 @@ class Filtering:
             case Near() | Side() | Between():
                 return self._placed(condition)
             case Size():
+                on_boxes = self._of_size(condition)
+                self.outline(wanted & on_boxes.possibly & ~on_boxes.surely)
                 return self._of_size(condition)
             case Extreme():
                 return self._extreme(condition)
@@ -128,6 +131,13 @@ class Filtering:
 
     def centres(self, on_ground: bool) -> Floats:
         return shapely.get_coordinates(shapely.centroid(self.shapes(on_ground, "which way north is")))
+
+    def outline(self, rows: Rows) -> None:
+        """From now on these rows are measured by their outlines."""
+        if any(not one.outline for one in self.layer.found[rows]):
+            found = self.layer.found.copy()
+            found[rows] = self.outlined([*found[rows]])
+            self.layer, self._shapes = replace(self.layer, found=found), {}
 
     def extents(self, dimension: str, on_ground: bool) -> Extents:
         outlined = np.array([bool(found.outline) for found in self.layer.found], bool)
@@ -236,9 +246,10 @@ class Filtering:
             low, value, high = self.extents(size.dimension, not size.limit.unit.startswith("px"))
             least = limit = most = size.limit.metric
         else:
-            sizes = self.extents(size.dimension, self.scene.is_placed)
             if not (others := self.select(size.limit).likely).any():
                 raise _CannotApply
+            self.outline(others)
+            sizes = self.extents(size.dimension, self.scene.is_placed)
             least, limit, most = ((np.max if ">" in size.relation else np.min)(one[others]) for one in sizes)
             itself = -np.inf if ">" in size.relation else np.inf  # nothing is longer than itself
             low, value, high = (np.where(others, itself, one) for one in sizes)
@@ -254,7 +265,7 @@ class Filtering:
     def _extreme(self, extreme: Extreme) -> Match:
         among, (first, last) = self.select(extreme.among), extreme.ranks
         try:
-            low, value, high = self._ranked_by(extreme)
+            low, value, high = self._ranked_by(extreme, among.likely)
         except _CannotApply:
             self.not_applied.append(things_in_words(extreme))
             return among._replace(surely=np.zeros_like(among.surely))
@@ -270,7 +281,7 @@ class Filtering:
         surely = likely & among.surely & (surely_beaten >= first - 1) & (maybe_beaten < last)
         return Match(surely, likely, likely | could)
 
-    def _ranked_by(self, extreme: Extreme) -> Extents:
+    def _ranked_by(self, extreme: Extreme, among: Rows) -> Extents:
         on_ground, region = self.scene.is_placed, self.scene.first.region
         if extreme.by in DIRECTIONS:
             value = self.centres(extreme.by in COMPASS) @ DIRECTIONS[extreme.by]
@@ -279,6 +290,7 @@ class Filtering:
             middles = corners([found.box for found in self.layer.found]).reshape(-1, 2, 2).mean(1)
             value = np.linalg.norm(middles - region.centre, axis=1)
         elif extreme.by != "distance":
+            self.outline(among)
             low, value, high = self.extents(extreme.by, on_ground)
             # Things of one kind tend to lie alike, so their order is surer than their sizes.
             return Extents((low + 3 * value) / 4 - 1e-6, value, (high + 3 * value) / 4 + 1e-6)

@@ -65,6 +65,8 @@ def measure(sources: Sources, query: Measure) -> Verdict:
     on_ground, is_area = not query.unit.startswith("px"), query.dimension in ("area", "size")
     selection = Selection.of(sources, query.of)
     filtering, rows = selection.filtering, selection.filtering.layer.once_each(selection.match.likely)
+    filtering.shapes(on_ground)  # without a scale, outlines would be made for nothing
+    filtering.outline(selection.match.likely)
     sizes = np.array(filtering.extents("area" if is_area else query.dimension, on_ground))[:, rows]
     found = selection.counted() if query.summary == "total" else _some(selection, query.of)
     own = ("m" if on_ground else "px") + "2" * is_area

@@ -23,6 +23,7 @@ from lookdown.language.cover_words import kind_of_ground, labels_for
 from lookdown.language.labels import Labels
 from lookdown.models.protocols import Detector, Segmenter
 from lookdown.perceive.detected_layer import detected_layer
+from lookdown.perceive.outlining import outlined
 from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.second_opinion import SecondOpinion
 from lookdown.perceive.tile_runner import Viewing
@@ -123,7 +124,12 @@ class Sources:
             layer = detected_layer(scan, self.viewing, self.detector, labels)
         layer = with_corrections(layer, self.corrected, self.viewing, self.labels, labels)
         colours = self._colours if self.models.has_general else None
-        return Filtering(layer, self.scene, self.labels, colours, Joining(self.ground, self._is_only_cover))
+        cover = Joining(self.ground, self._is_only_cover)
+        return Filtering(layer, self.scene, self.labels, colours, cover, self._outlined)
+
+    def _outlined(self, things: list[Detection]) -> list[Detection]:
+        outliner = self.models.outliner
+        return outlined(self.viewing, things, outliner, self.scans.outlines) if outliner else things
 
     def _colours(self, things: list[Detection]) -> list[dict[str, float]]:
         return self.second_opinion.colours(things) if self.second_opinion else [{} for _ in things]

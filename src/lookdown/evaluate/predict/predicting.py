@@ -115,6 +115,7 @@ class _Predictor:
             segmenter=AUTO if participants.facts else None,
             partner=participants.partner,
             policy=participants.policy,
+            outliner=AUTO if participants.facts else None,
             facts=participants.facts,
             as_asked=participants.as_asked,
             categories=data.categories,
