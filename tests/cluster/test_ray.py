@@ -19,6 +19,7 @@ import lookdown
 from lookdown import LookdownError
 from lookdown.cluster import Cluster, ray_pool
 from lookdown.cluster.connection import connected
+from lookdown.evaluate.runs import Run
 
 ray = pytest.importorskip("ray")
 
@@ -116,11 +117,7 @@ def test_a_killed_eval_goes_on(address, tmp_path):
     data, output = write_questions(tmp_path / "in" / "questions.jsonl", questions), tmp_path / "run"
     with height_server(holds=5) as server:
         arguments = ("eval", data, "-o", output, "--model", server.url, "--ray", address)
-        log = output / "predictions.jsonl"
-        kill_when(
-            lambda: len(server.requests) == 5 and log.exists() and log.read_text().count("\n") == 4,
-            *arguments,
-        )
+        kill_when(lambda: len(server.requests) == 5 and len(Run(output).answers()) == 4, *arguments)
         scores = lookdown.eval(data, output, model=server.url, ray="auto")
     assert (scores["overall"], len(server.requests)) == (100, 6)
     assert [line["question_id"] for line in answers_of(output)] == list(range(5))

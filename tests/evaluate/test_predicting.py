@@ -15,6 +15,7 @@ from lookdown import Box, Detection, LookdownError
 from lookdown.core.locking import only_writer
 from lookdown.core.prompts import Reply
 from lookdown.evaluate.predict.participants import Participants
+from lookdown.evaluate.runs import Run
 from lookdown.models.protocols import TileResult
 
 PRESENCE = [{"question": f"Is there a car {n}?", "answer": "yes", "image": f"{n // 2}.png"} for n in range(6)]
@@ -239,15 +240,30 @@ def test_a_killed_run_goes_on_where_it_stopped_and_the_key_is_in_no_file(presenc
             assert stuck.wait(60)
             first.kill()
         killed.set()
-        kept = len(read_lines(log))
-        with log.open("a") as file:
-            file.write('{"question_id": 4, "ans')
+        kept = len(Run(log.parent).answers())
+        assert not any(key.encode() in path.read_bytes() for path in log.parent.iterdir())
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert kept >= 2 and len(server.requests) == 5 + 6 - kept
     assert json.loads(done.stdout)["overall"] == pytest.approx(500 / 6)
     assert [line.get("raw") for line in read_lines(log)] == ["Yes, there is."] * 5 + [None]
     assert server.requests[0].key == f"Bearer {key}"
     assert key not in done.stderr + "".join(path.read_text() for path in log.parent.iterdir())
+
+
+def test_an_interrupted_run_leaves_its_answers_readable(presence, tmp_path):
+    def reply(text):
+        if "car 4" in text:
+            raise KeyboardInterrupt
+        return "yes"
+
+    with pytest.raises(KeyboardInterrupt):
+        lookdown.eval(presence, tmp_path / "run", model=Scripted(reply))
+    assert [line["question_id"] for line in read_lines(tmp_path / "run" / "predictions.jsonl")] == [
+        0,
+        1,
+        2,
+        3,
+    ]
 
 
 def test_a_server_is_asked_about_several_images_at_once(tmp_path):

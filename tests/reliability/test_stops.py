@@ -19,6 +19,7 @@ from lookdown import LookdownError
 from lookdown.datasets.drafting import SCRATCH, recover
 from lookdown.datasets.load import load_questions
 from lookdown.datasets.manifest import MANIFEST
+from lookdown.evaluate.runs import Run
 from lookdown.web.reviews.checks import Decision
 from lookdown.web.reviews.journal import Journal
 
@@ -122,8 +123,7 @@ def evaluation(tmp_path):
     )
 
     def saved():
-        lines = log.read_text().split("\n")[:-1] if log.exists() else []
-        return {json.loads(line)["question_id"] for line in lines}
+        return Run(log.parent).answers().keys()
 
     def evaluate(**hardship):
         before = saved()
@@ -153,8 +153,8 @@ def test_an_eval_that_is_killed_again_and_again_asks_nothing_twice(evaluation, t
 
 
 def test_an_eval_on_a_full_disk_says_so_and_goes_on_once_there_is_room(evaluation, tmp_path):
-    for room, file in [(0, "run.json"), (700, "predictions.jsonl"), (5000, "resamples.json")]:
-        assert f"{file}: cannot be written: File too large" in evaluation(file_bytes=room).refusal()
+    for room, file in [(0, "run.json"), (700, "unfinished.sqlite"), (13_000, "resamples.json")]:
+        assert f"{file}: cannot be written: " in evaluation(file_bytes=room).refusal()
     assert evaluation().status == 0
     finished = contents(tmp_path / "run")
     assert evaluation(file_bytes=700).refusal()

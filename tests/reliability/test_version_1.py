@@ -53,6 +53,16 @@ def test_a_run_is_compared_and_goes_on_without_asking_again(stored):
     assert_holds(now, {key: then[key] for key in ("overall", "by_type", "by_task", "blind", "intervals")})
 
 
+def test_a_run_that_was_killed_in_the_middle_of_a_line_goes_on(stored):
+    then = read_lines(log := stored / "run" / "predictions.jsonl")
+    write_lines(log, [one | {"answer": "kept"} for one in then[:5]])
+    with log.open("ab") as file:
+        file.write('{"question_id": 5, "answer": "é'.encode()[:-1])
+    lookdown.eval("dataset", "run", model=StubModel(), detector=StubDetector())
+    now = [one["answer"] for one in read_lines(log)]
+    assert (len(now), now.count("kept")) == (len(then), 5)
+
+
 def test_the_decisions_on_a_dataset_still_apply(stored):
     then = read_lines(stored / "dataset-reviewed" / "test.jsonl")
     assert_holds(lookdown.review("dataset", write=True), RECORDED["checks"])

@@ -1,20 +1,22 @@
 """A run's folder: who answered which data, and the answers so far."""
 
 import json
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from lookdown.core.errors import LookdownError
-from lookdown.core.files import Inputs, read_text, replacing, write_text, writing
+from lookdown.core.files import Inputs, read_text, replacing, write_text
 from lookdown.evaluate.predictions import Prediction, read_predictions
+from lookdown.store.resume import SavedResults
 
 FORMAT_VERSION = 1
 MANIFEST, PREDICTIONS, SCORES = "run.json", "predictions.jsonl", "scores.json"
-RESAMPLES, REPORT = "resamples.json", "report.html"
+RESAMPLES, REPORT, UNFINISHED = "resamples.json", "report.html", "unfinished.sqlite"
 
 _ENCODER = msgspec.json.Encoder()
 _WHAT_DIFFERS = {
@@ -60,17 +62,40 @@ class Run:
         self, identity: dict[str, Any], still_valid: Callable[[dict[str, Prediction]], dict[str, Prediction]]
     ) -> dict[str, Prediction]:
         """The answers that need not be asked for again. Failed ones are."""
-        self._refuse_strangers(PREDICTIONS, SCORES, REPORT, RESAMPLES)
+        self._refuse_strangers(PREDICTIONS, UNFINISHED, SCORES, REPORT, RESAMPLES)
         answered = {}
         if self._has_answers:
             earlier = self.identity or {}
             self._refuse_mixing(_to_compare(identity, earlier))
             identity = identity | {"contents": earlier.get("contents", {}) | identity["contents"]}
-            self._drop_unfinished_line()
-            answered = {key: one for key, one in read_predictions(self.log).items() if not one.error}
-        answered = still_valid(answered)
+            if "contents" not in earlier and self.log.exists():
+                self._drop_unfinished_line()
+            answered = self.answers()
+        answered = still_valid({key: one for key, one in answered.items() if not one.error})
         self._begin(identity, answered.values())
         return answered
+
+    def answers(self) -> dict[str, Prediction]:
+        """By question id, with those of a run that was killed."""
+        found = read_predictions(self.log) if self.log.exists() else {}
+        return found | {str(one.question_id): one for one in self._saved()}
+
+    @contextmanager
+    def saving(self, answers: dict[str, Prediction]) -> Iterator[Callable[[list[Prediction]], None]]:
+        """Gives the function that adds to `answers`. However the block ends, they are then all written."""
+
+        def save(new: list[Prediction]) -> None:
+            answers.update({str(one.question_id): one for one in new})
+            saved.save(str(new[0].question_id), new)
+
+        try:
+            with closing(self._unfinished()) as saved:
+                yield save
+        except BaseException:
+            with suppress(LookdownError):  # a full disk must not hide why the run stopped
+                self._begin(self.identity or {}, answers.values())
+            raise
+        self._begin(self.identity or {}, answers.values())
 
     def adopt(self, file: Path, questions: str, answers: Iterable[Prediction]) -> None:
         """Keep a copy of answers that were made elsewhere, unless `file` is this folder's own."""
@@ -82,16 +107,12 @@ class Run:
             elif "predictions" not in self.identity:
                 self._refuse_mixing({"questions": questions})
             return
-        self._refuse_strangers(PREDICTIONS, SCORES, REPORT, RESAMPLES)
+        self._refuse_strangers(PREDICTIONS, UNFINISHED, SCORES, REPORT, RESAMPLES)
         earlier = self.identity or {}
         irreplaceable = "predictions" not in earlier or earlier.get("only_copy")
         if irreplaceable and self._has_answers:
             raise LookdownError(f"{self.folder}: holds the answers of another run; choose another folder")
         self._begin(identity, answers)
-
-    def append(self, answers: Iterable[Prediction]) -> None:
-        with writing(self.log), self.log.open("ab") as file:
-            file.write(_ENCODER.encode_lines(answers))
 
     def _begin(self, identity: dict[str, Any], answers: Iterable[Prediction] | None) -> None:
         """An earlier run's scores go only once there has been room for the answers, which arrive last."""
@@ -102,15 +123,28 @@ class Run:
             self.identity = identity
             for stale in (SCORES, RESAMPLES, REPORT):
                 (self.folder / stale).unlink(missing_ok=True)
+        if answers is not None:
+            (self.folder / UNFINISHED).unlink(missing_ok=True)
 
     @property
     def _has_answers(self) -> bool:
-        return self.log.exists() and self.log.stat().st_size > 0
+        return (self.log.exists() and self.log.stat().st_size > 0) or bool(self._saved())
+
+    def _saved(self) -> list[Prediction]:
+        if not (self.folder / UNFINISHED).exists():
+            return []
+        with closing(self._unfinished()) as saved:
+            return [one for each in saved.all(list[Prediction]) for one in each]
+
+    def _unfinished(self) -> SavedResults:
+        """In the folder and not the cache, so that a killed run can move, and wait for as long as it must."""
+        return SavedResults("answers", file=self.folder / UNFINISHED)
 
     def _drop_unfinished_line(self) -> None:
-        """Cut off what a kill left half written."""
-        with self.log.open("r+b") as file:
-            file.truncate(file.read().rfind(b"\n") + 1)
+        """0.2.0 appended each answer, so a kill could leave one half written."""
+        written = self.log.stat()
+        os.truncate(self.log, self.log.read_bytes().rfind(b"\n") + 1)
+        os.utime(self.log, ns=(written.st_atime_ns, written.st_mtime_ns))  # it tells which pictures are newer
 
     def _refuse_strangers(self, *names: str) -> None:
         for name in names if self.identity is None else ():

@@ -178,9 +178,9 @@ def _predict(
     data = {"questions": sheet.data_fingerprint, "images": str(sheet.data.folder.resolve())}
     answers = run.resume(data | participants.identity, pictures.still_valid)
     answering = partial(on_workers, cluster, line_up) if cluster else partial(in_this_process, participants)
-    return answers | predict(
-        sheet, answering, answers.keys(), lambda new: run.append(pictures.marked(new)), progress
-    )
+    with run.saving(answers) as save:
+        predict(sheet, answering, answers.keys(), lambda new: save(pictures.marked(new)), progress)
+    return answers
 
 
 def _require_positive(**values: float | None) -> None:

@@ -26,10 +26,11 @@ def digest(*parts: object) -> str:
 
 
 class SavedResults:
-    """By key, in the user's cache folder. With no `name`, it keeps nothing."""
+    """By key, in the user's cache folder or in a `file` of their own. With no `name`, it keeps nothing."""
 
-    def __init__(self, name: str | None, folder: str = "unfinished") -> None:
-        self._name, self._db = name, None if name is None else _database(cache_folder() / folder)
+    def __init__(self, name: str | None, folder: str = "unfinished", file: Path | None = None) -> None:
+        self._name, self._file = name, file
+        self._db = None if name is None else _open(file) if file else _database(cache_folder() / folder)
 
     def get(self, key: str, kind: Any) -> Any:
         """As a `kind`; None if there is none."""
@@ -39,10 +40,20 @@ class SavedResults:
                 return decoded(result, kind)
         return None
 
+    def all(self, kind: Any) -> list[Any]:
+        """Oldest first."""
+        select = "SELECT key FROM results WHERE name = ? ORDER BY rowid"
+        results = (self.get(key, kind) for (key,) in (self._db.run(select, self._name) if self._db else ()))
+        return [result for result in results if result is not None]
+
     def save(self, key: str, result: object) -> None:
         if self._db:
             values = self._name, key, encoded(result), time.time()
             self._db.run("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", *values)
+
+    def close(self) -> None:
+        if self._db and self._file:  # the cache is shared by the whole process
+            self._db.close()
 
     def discard(self) -> None:
         if self._db:
@@ -61,9 +72,14 @@ def _database(folder: Path) -> Database | None:
 @lru_cache(maxsize=2)
 def _opened(folder: Path, process: int) -> Database:
     """A connection must not be used across a fork."""
-    database = Database(folder / "results.sqlite", _SCHEMA)
-    database.run("PRAGMA synchronous = NORMAL")
+    database = _open(folder / "results.sqlite")
     database.run("DELETE FROM results WHERE saved < ?", time.time() - KEPT_DAYS * 86400)
+    return database
+
+
+def _open(file: Path) -> Database:
+    database = Database(file, _SCHEMA)
+    database.run("PRAGMA synchronous = NORMAL")
     return database
 
 

@@ -48,11 +48,11 @@ def predict(
     answered: Container[str],
     save: Callable[[list[Prediction]], None],
     progress: Progress,
-) -> dict[str, Prediction]:
-    """Answers, by question id, to those that are not yet `answered`. Each image's are saved as they come."""
+) -> None:
+    """Answers those that are not yet `answered`. Each image's are saved as they come."""
     waiting = [question for question in sheet.questions if str(question.question_id) not in answered]
     if not waiting:
-        return {}
+        return
     batches = [
         [waiting[row] for row in rows[start : start + _MOST_AT_ONCE]]
         for rows in rows_by(question.image for question in waiting).values()
@@ -60,12 +60,9 @@ def predict(
     ]
     done, total = len(sheet.questions) - len(waiting), len(sheet.questions)
     progress("Answering", done, total)
-    answers = dict[str, Prediction]()
     for predictions in answering(sheet.data, batches):
-        answers |= {str(prediction.question_id): prediction for prediction in predictions}
         save(predictions)
-        progress("Answering", done + len(answers), total)
-    return answers
+        progress("Answering", done := done + len(predictions), total)
 
 
 def in_this_process(
