@@ -32,7 +32,7 @@ def test_questions_of_any_length_on_images_of_any_size_get_the_answers_that_they
             ]
 
 
-def test_captions_that_arrive_one_at_a_time_are_weighed_by_the_whole_set(tmp_path, without_java):
+def test_captions_that_arrive_one_at_a_time_are_weighed_by_the_whole_set(tmp_path):
     captions = [
         "two red cars wait beside one gate",
         "some boats lie in calm green water",

@@ -9,8 +9,6 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from lookdown.evaluate.metrics import captions
 from lookdown.evaluate.metrics.treebank import treebank_tokens
 
-needs_java = pytest.mark.skipif(not captions.has_java(), reason="Java is not installed")
-
 UNRELATED = [
     "Four white planes stand beside a long runway",
     "Dense green forest covers every steep hill",
@@ -31,7 +29,7 @@ def caption_questions(references):
     ]
 
 
-@needs_java
+@pytest.mark.java
 def test_caption_scores_are_those_of_pycocoevalcap(tmp_path, monkeypatch):
     tools = captions.CaptionTools()  # shared with the reference, as METEOR takes seconds to start
     monkeypatch.setattr("lookdown.evaluate.score.scoring.CaptionTools", lambda: tools)
@@ -48,14 +46,14 @@ def test_caption_scores_are_those_of_pycocoevalcap(tmp_path, monkeypatch):
     assert (ours["spice"] is None) == ("spice" in scores["missing_metrics"].get("caption", {}))
 
 
-@needs_java
+@pytest.mark.java
 def test_line_breaks_in_a_reply_do_not_shift_the_others():
     texts = ["one\r\ntwo\u2028three\x0cfour", "", "<a href='x", "y'> \N{HELICOPTER}", "Last."]
     tokens = captions.stanford_tokens(texts)
     assert (tokens[0], tokens[1], tokens[-1]) == ("one two three four", "", "last")
 
 
-@needs_java
+@pytest.mark.java
 def test_without_java_a_caption_is_split_the_same_way():
     texts = [*UNRELATED, *(text for group in REFERENCES for text in group), *REPLIES]
     texts += [
@@ -65,14 +63,14 @@ def test_without_java_a_caption_is_split_the_same_way():
     assert [(tokens, True) for tokens in captions.stanford_tokens(texts)] == list(map(treebank_tokens, texts))
 
 
-def test_scores_that_java_might_change_have_other_names(tmp_path, without_java):
+def test_scores_that_java_might_change_have_other_names(tmp_path):
     scores = run_on(tmp_path, caption_questions(REFERENCES), [*REPLIES[:2], "Boats at <b>3.5m</b> :)"])
     named = {name for name, value in scores["by_task"]["caption"].items() if value is not None}
     assert {"bleu_4_approximate", "cider_approximate"} <= named and not {"bleu_4", "cider", "rouge_l"} & named
     assert "CIDEr (approximate)" in (tmp_path / "run" / "report.html").read_text()
 
 
-def test_word_weights_come_from_the_whole_set(tmp_path, without_java):
+def test_word_weights_come_from_the_whole_set(tmp_path):
     questions = [one | {"source": one["image"]} for one in caption_questions([[text] for text in UNRELATED])]
     scores = run_on(tmp_path, questions, UNRELATED)
     alone = [row["caption"]["score"] for row in scores["breakdowns"]["source"].values()]
@@ -80,7 +78,7 @@ def test_word_weights_come_from_the_whole_set(tmp_path, without_java):
     assert scores["missing_metrics"]["caption"]["meteor"] == "Java is not installed"
 
 
-def test_one_image_has_no_cider_and_the_report_says_why(tmp_path, without_java):
+def test_one_image_has_no_cider_and_the_report_says_why(tmp_path):
     scores = run_on(tmp_path, caption_questions([UNRELATED[:1]]), UNRELATED[:1])
     assert (scores["by_task"]["caption"]["cider"], scores["by_task"]["caption"]["rouge_l"]) == (None, 100)
     assert "CIDEr needs a corpus" in (tmp_path / "run" / "report.html").read_text()

@@ -18,7 +18,7 @@ OTHERS = [
 
 
 @pytest.fixture
-def evaluate(tmp_path, without_java):
+def evaluate(tmp_path):
     scene((200, 100), red=[(10, 10, 40, 30)]).save(tmp_path / "a.png")
 
     def run(name, questions, **models):

@@ -99,7 +99,7 @@ def test_bfloat16_works_on_a_cpu_with_avx2_only():
     """The libraries choose their instructions once, so this takes a process of its own."""
     capped = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
     chosen = "(stored_in_bfloat16 or behind_a_bfloat16) and (idefics3 or qwen2_vl)"
-    command = [sys.executable, "-m", "pytest", __file__, "-k", chosen]
+    command = [sys.executable, "-m", "pytest", __file__, "--numprocesses=0", "-k", chosen]
     run = subprocess.run(command, env=capped, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
 

@@ -1,9 +1,5 @@
-"""Runs a command or a function in a process of its own, under a hardship.
+"""Runs a command or a function in a process of its own, under a hardship."""
 
-The processes are forked from one that has Lookdown imported, so that a test can afford dozens.
-"""
-
-import multiprocessing
 import os
 import re
 import resource
@@ -14,17 +10,8 @@ from dataclasses import dataclass
 from itertools import count
 
 import psutil
+from forking import CONTEXT
 
-_CONTEXT = multiprocessing.get_context("forkserver")
-_LOADED = "cli.app datasets.build evaluate.verbs evaluate.predicting imagery.raster models.remote web.verbs"
-_LOADED += " web.reviews.checks"
-_CONTEXT.set_forkserver_preload(
-    [
-        "matplotlib.figure",
-        "matplotlib.backends.backend_svg",
-        *(f"lookdown.{name}" for name in _LOADED.split()),
-    ]
-)
 _CHANGES = ("open", "os.mkdir", "os.remove", "os.rename", "os.rmdir")
 SPARE_MEMORY = 500_000_000
 
@@ -63,10 +50,10 @@ def run(function, *arguments, kill_at=None, file_bytes=None, little_memory=False
 @contextmanager
 def started(function, arguments, kill_at=None, file_bytes=None, little_memory=False, output=os.devnull):
     """Yields the process and its standard error, and then kills it."""
-    ours, theirs = _CONTEXT.Pipe(duplex=False)
+    ours, theirs = CONTEXT.Pipe(duplex=False)
     hardships = kill_at, file_bytes, little_memory
     homes = {name: os.environ[name] for name in ("LOOKDOWN_CACHE", "XDG_DATA_HOME")}
-    process = _CONTEXT.Process(target=_child, args=(function, arguments, homes, output, theirs, *hardships))
+    process = CONTEXT.Process(target=_child, args=(function, arguments, homes, output, theirs, *hardships))
     process.start()
     theirs.close()
     with ours, os.fdopen(ours.fileno(), closefd=False) as errors:

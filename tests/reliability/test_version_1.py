@@ -17,7 +17,6 @@ RECORDED = json.loads((STORED / "recorded.json").read_text())
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("lookdown.evaluate.metrics.captions.has_java", lambda: False)
     return unpack(tmp_path)
 
 

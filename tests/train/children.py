@@ -1,18 +1,14 @@
-"""Training in a real process that starts at once, being forked from one that has done the imports."""
+"""Training in a process of its own."""
 
-import multiprocessing
 import resource
 import sys
+
+from forking import CONTEXT
 
 import lookdown
 from lookdown.train import report
 from lookdown.train.engine import loop
 from lookdown.train.watcher import Watcher
-
-_context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    ["lookdown.train.verbs", "lookdown.train.recipes.adapter", "lookdown.train.recipes.head"]
-)
 
 
 class _Telling(Watcher):
@@ -36,8 +32,8 @@ def _train(pipe, largest_file, arguments, options):
 
 def start(*arguments, largest_file=None, **options):
     """The process, and an iterator of what it tells: the number of each step, and then any error."""
-    ours, theirs = _context.Pipe(duplex=False)
-    process = _context.Process(target=_train, args=(theirs, largest_file, arguments, options), daemon=True)
+    ours, theirs = CONTEXT.Pipe(duplex=False)
+    process = CONTEXT.Process(target=_train, args=(theirs, largest_file, arguments, options), daemon=True)
     process.start()
     theirs.close()
 

@@ -40,8 +40,7 @@ def dataset(tmp_path):
 
 
 @pytest.fixture
-def runs(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", "")  # without Java, eval skips the slow METEOR
+def runs(tmp_path):
     records = [{"image": f"{n}.png", "question": "Describe it.", "answer": "Two cars."} for n in range(2)]
     for record in records:
         scene(SIZE, red=CARS).save(tmp_path / record["image"])
