@@ -7,8 +7,8 @@ import shapely
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-_OUTLINE = 0.05
-"""The share by which a length may be off, where the detector gives outlines."""
+_OF_OUTLINES = {"length": (0.86, 1.1), "width": (0.58, 1.09), "area": (0.68, 1.35)}
+"""The truth lies between these shares of an outline's measure. One may take in a shadow or a neighbour."""
 
 
 class Extents(NamedTuple):
@@ -27,11 +27,9 @@ def extents(shapes: NDArray[np.object_], outlined: NDArray[np.bool_], dimension:
     # A squarish box may hold a long thing that lies at an angle. A slim box cannot.
     squareness = width / length
     low, high = {
-        "length": (0.97 - 0.2 * squareness**2, 1.04 + 0.2 * squareness**2),
-        "width": (0.65 - 0.4 * squareness, np.ones_like(value)),
-        "area": (0.55 - 0.38 * squareness, np.ones_like(value)),
+        "length": (0.9 - 0.13 * squareness**2, 1.07 + 0.13 * squareness**2),
+        "width": (0.65 - 0.4 * squareness, 1.05),
+        "area": (0.55 - 0.38 * squareness, 1),
     }[dimension]
-    error = _OUTLINE * (2 if dimension == "area" else 1)
-    return Extents(
-        value * np.where(outlined, 1 - error, low), value, value * np.where(outlined, 1 + error, high)
-    )
+    least, most = _OF_OUTLINES[dimension]
+    return Extents(value * np.where(outlined, least, low), value, value * np.where(outlined, most, high))

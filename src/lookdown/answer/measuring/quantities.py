@@ -23,6 +23,7 @@ _CLOSE_ENOUGH = 0.15
 """A measure is sure if its range lies within this share of it."""
 _ROUGH_SCALE = "The scale is worked out from the camera, and is only roughly known."
 _ON_BOXES = "Measured on boxes, which are larger than things that are round or lie at an angle."
+_ON_OUTLINES = "An outline can take in a shadow or a neighbour, or miss a hidden part."
 
 
 def places(sources: Sources, query: Locate) -> Verdict:
@@ -149,7 +150,8 @@ def _in_words(found: Verdict, text: str) -> Verdict:
 
 def _why_wide(selection: Selection, rows: NDArray[np.intp]) -> tuple[str, ...]:
     on_boxes = not all(found.outline for found in selection.filtering.layer.found[rows])
-    return (_ON_BOXES,) * on_boxes + (_ROUGH_SCALE,) * bool(scale_error(selection.filtering.scene.first))
+    rough = bool(scale_error(selection.filtering.scene.first))
+    return (_ON_BOXES if on_boxes else _ON_OUTLINES, *[_ROUGH_SCALE] * rough)
 
 
 def _is_wide(low: float, value: float, high: float) -> bool:
