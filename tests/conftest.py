@@ -9,14 +9,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SLOWEST = ("train/test_proc", "cluster/", "train/", "reliability/", "answer/test_real", "web/", "models/")
-    "train/test_processes",
-    "cluster/",
-    "train/",
-    "reliability/",
-    "answer/test_real",
-    "web/",
-    "models/",
-)
 
 
 def pytest_collection_modifyitems(items):

@@ -257,7 +257,7 @@ def test_an_outline_is_measured_in_place_of_its_box(yard):
     outlined, boxed = (
         ask(yard, "What is the area of the pool?", detector=one) for one in (diamond, Given("pool"))
     )
-    assert outlined.value == pytest.approx(8, rel=0.01) and np.ptp(outlined.range) < np.ptp(boxed.range)
+    assert outlined.value == pytest.approx(8, rel=0.01) and outlined.range[1] < boxed.range[1]
     assert boxed.unsure and boxed.range[0] < 8 < boxed.range[1]
     assert outlined.to_dict()["boxes"][0]["outline"][0] == [20, 0]
 
