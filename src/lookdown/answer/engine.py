@@ -16,7 +16,13 @@ from lookdown.answer.asks import (
     not_a_path,
 )
 from lookdown.answer.cover import segmenting
-from lookdown.answer.loaded_models import DetectorSource, LoadedModels, ModelSource, OutlinerSource, SegmenterSource
+from lookdown.answer.loaded_models import (
+    DetectorSource,
+    LoadedModels,
+    ModelSource,
+    OutlinerSource,
+    SegmenterSource,
+)
 from lookdown.answer.measuring.corrections import Corrected, Person
 from lookdown.answer.measuring.filtering import real
 from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, tally, weakened
@@ -199,7 +205,8 @@ class Lookdown:
     def outlined(self, image: PictureSource | Picture, results: Sequence[_Result]) -> list[_Result]:
         """The results, which are all of `image`, with an outline for each box that one fits."""
         # A general model's boxes are the tiles in which it saw something.
-        things = [one for result in results if self._is_of_things(result) for one in result.boxes]
+        of_things = (result for result in results if not self._models.is_a_model(result.model))
+        things = [one for result in of_things for one in result.boxes if not one.outline]
         if not (things and (outliner := self.outliner)):
             return list(results)
         with self._open(image) as picture:
@@ -209,9 +216,6 @@ class Lookdown:
         return [
             replace(result, boxes=tuple(made.get(one, one) for one in result.boxes)) for result in results
         ]
-
-    def _is_of_things(self, result: Findings) -> bool:
-        return bool(result.boxes) and not self._models.is_a_model(result.model)
 
     def _verdicts(
         self, part: AskedPart, asks: list[Ask], corrected: Sequence[Corrected]
