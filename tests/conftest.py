@@ -40,6 +40,12 @@ def cache(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def without_sam(monkeypatch):
+    """A stand-in for the default detector does not bring the real outliner with it."""
+    monkeypatch.setattr("lookdown.answer.loaded_models.load_outliner", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The real sample sets, which are not part of the project."""

@@ -12,7 +12,7 @@ from lookdown import Box, Detection, Lookdown, LookdownError
 from lookdown.answer import loaded_models
 from lookdown.answer.measuring.corrections import Corrected
 from lookdown.imagery import open_picture
-from lookdown.models.loading import DEFAULT_OUTLINER
+from lookdown.models.loading import DEFAULT_OUTLINER, load_outliner
 from lookdown.perceive.outlining import outlined
 from lookdown.perceive.tile_runner import Viewing
 
@@ -131,8 +131,6 @@ def test_who_gets_the_default_and_what_happens_without_a_network(yard, monkeypat
 
 
 def test_sam_outlines_a_turned_thing(yard):
-    engine = Lookdown(None, StubDetector(), outliner=DEFAULT_OUTLINER)
+    engine = Lookdown(None, StubDetector(), outliner=load_outliner(DEFAULT_OUTLINER))
     (answer,) = engine.ask(yard, "What is the area of the truck?")
-    if engine.outliner is None:
-        pytest.skip("SAM cannot be downloaded")
     assert answer.value == pytest.approx(27, rel=0.1) and answer.range[0] < 27 < answer.range[1]
