@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
+from sklearn.cluster import MiniBatchKMeans
 from targets import FEATURE_STEP
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, dropout
+from torch.nn.functional import binary_cross_entropy_with_logits, dropout, normalize
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torchvision.ops import generalized_box_iou_loss
 
@@ -48,6 +49,14 @@ def loss_of(logits: Tensor, boxes: Tensor, batch: dict[str, Tensor]) -> Tensor:
     return ((misfit * weights[cells[:3]] * share[cells[0]]).sum() + 4 * (boxed * box_weights).sum()) / BATCH
 
 
+def prototypes_of(paths: list[Path], count: int, width: int) -> Tensor:
+    draw = np.random.default_rng(0)
+    crops = (np.load(path)["features"][..., -width:].reshape(-1, width) for path in draw.choice(paths, 1200))
+    features = normalize(torch.from_numpy(np.concatenate([draw.choice(one, 24) for one in crops])).float(), dim=1)
+    groups = MiniBatchKMeans(count, n_init=1, max_iter=8, batch_size=4096, random_state=0).fit(features.numpy())
+    return normalize(torch.from_numpy(groups.cluster_centers_), dim=1)
+
+
 def main(cache: Path, out: Path, steps: int, rate: float, leave_out: list[str], start: Path | None) -> None:
     torch.manual_seed(0), keep_freed_memory()
     paths = [
@@ -56,6 +65,7 @@ def main(cache: Path, out: Path, steps: int, rate: float, leave_out: list[str], 
     network, hardware, draw, waiting = StarterNetwork(), choose_hardware(), random.Random(steps), []
     if start:
         network.load_state_dict(load_file(start))
+    network.prototypes.copy_(prototypes_of(paths, *network.prototypes.shape))
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
     matrices = [one for name, one in network.named_parameters() if one.ndim > 1 and "output" not in name]
     optimizer = Muon([*network.parameters()], matrices, rate, product_precision(hardware))

@@ -9,8 +9,10 @@ from lookdown.core.garbage_collection import without_garbage_collection
 from lookdown.models.protocols import Detector, Model, Outliner, Segmenter
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
-DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_OUTLINER = "facebook/sam2.1-hiera-tiny"
+DEFAULT_DETECTOR = "starter"
+EVERYDAY_DETECTOR = "facebook/detr-resnet-50"
+"""What the default detector calls on for street scenes, and for the classes that it has not learnt."""
 AUTO = "auto"
 """The default detector, unless the model named is a specialist that should answer its own questions."""
 
@@ -60,6 +62,10 @@ def _load_pretrained_model(name: str, precision: str | None) -> Model:
 def load_detector(name: str, precision: str | None = None) -> Detector:
     from lookdown.models.runtime.batch_halving import needing_memory
 
+    if name == DEFAULT_DETECTOR:
+        from lookdown.models.detectors.default import DefaultDetector
+
+        return DefaultDetector(precision)
     with needing_memory("the detector"):
         return _load_trained(name, "detector", precision) or _load_pretrained_detector(name, precision)
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +52,10 @@ class TileResult:
 
 
 class Detector(Protocol):
-    """Boxes in one tile. It may have any of `DetectorTraits` too."""
+    """Boxes in one tile. It may have any of `DetectorTraits` too.
+
+    One that is made of several, or chooses its own scale, has `plan(picture, labels) -> list[Look]`.
+    """
 
     name: str
     labels: tuple[str, ...] | None
@@ -66,6 +69,21 @@ class Detector(Protocol):
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult: ...
 
 
+class Look(NamedTuple):
+    """One pass over a picture."""
+
+    labels: tuple[str, ...]
+    member: str = ""
+    """The attribute that holds the detector for it, if not the detector itself."""
+    reduction: float | None = None
+    """The picture's pixels in one of a tile's."""
+    strangeness: float = 0
+    """Of the whole picture, as in `TileResult`."""
+
+    def detector_of(self, detector: Detector) -> Detector:
+        return getattr(detector, self.member) if self.member else detector
+
+
 class DetectorTraits:
     """What a detector may say of itself, and what holds if it does not."""
 
@@ -75,6 +93,10 @@ class DetectorTraits:
     """The metres a pixel at which it wants its tiles."""
     multi_scale: bool = True
     """It is also shown reduced views, for what is too large for a tile."""
+    overlap: float = 0.2
+    """The share of a tile that its neighbour sees too."""
+    general_purpose: bool = False
+    """It was not trained on the user's own pictures, so its counts get the margins measured on unseen ones."""
     same_object: float = 0.5
     """The IoU above which two of its boxes are one object."""
     unproven: frozenset[str] = frozenset()

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 from torchvision.ops import box_area, box_iou
 
-from lookdown.models.detectors.starter_maps import Maps
+from lookdown.models.detectors.starter_maps import Maps, StarterMaps
 from lookdown.models.detectors.starter_network import CHANNELS, VEHICLES
 
 BEST_SIDE, _OCTAVES = 40.0, 1.0
 """The network sees best at this size in pixels, and this much larger or smaller nearly as well."""
-FAINTEST, _MOST = 0.1, 4000
+FAINTEST, _MOST, _LEAST_SIDE = 0.15, 5000, 64
 _SAME_PLACE, _SAME_OBJECT, _PART_OF = 0.3, 0.5, 0.75
 
 
@@ -44,6 +45,15 @@ class Found(NamedTuple):
     @property
     def sides(self) -> Tensor:
         return box_area(self.boxes).sqrt()
+
+
+def pyramid(maps_of: StarterMaps, tile: Image.Image) -> list[Level]:
+    levels = [Level(maps_of(tile), tile.size, 1)]
+    for reduction in (one for one in (2, 4) if min(tile.size) / one >= _LEAST_SIDE):
+        size = round(tile.width / reduction), round(tile.height / reduction)
+        # As a photo is read, so that a view from further off finds these maps ready.
+        levels.append(Level(maps_of(tile.resize(size, Image.Resampling.LANCZOS, None, 2)), tile.size, reduction))
+    return levels
 
 
 def suitability(sides: Tensor, levels: Sequence[Level]) -> Tensor:

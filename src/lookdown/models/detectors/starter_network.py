@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, pixel_shuffle
+from torch.nn.functional import interpolate, linear, normalize, pixel_shuffle
 
 from lookdown.models.detectors.centre_point import cell_centres
 
@@ -26,6 +26,9 @@ def _block(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: 
 
 
 class StarterNetwork(nn.Module):
+    prototypes: Tensor
+    """Typical features of the training pictures, of the encoder's last layer and of length 1."""
+
     def __init__(self) -> None:
         super().__init__()
         self.from_features = _block(FEATURES, _COARSE, 1)
@@ -43,7 +46,12 @@ class StarterNetwork(nn.Module):
         for weight in self.output.weight, self.coarse_output.weight:
             nn.init.normal_(weight, std=0.005)
         self.output.bias = nn.Parameter(torch.tensor([-4.0] * len(CHANNELS) + [0.0] * 4))
+        self.register_buffer("prototypes", torch.zeros(256, FEATURES // 3))
         self.to(memory_format=torch.channels_last)
+
+    def distance(self, features: Tensor) -> float:
+        last = normalize(features[:, -self.prototypes.shape[1] :], dim=1).to(self.prototypes)
+        return 1 - (last @ self.prototypes.T).amax(1).mean().item()
 
     def forward(self, pixels: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """Each cell's logits and its box. Everything is (batch, y, x, channel), and pixels are 0 to 255."""
@@ -56,7 +64,7 @@ class StarterNetwork(nn.Module):
         broad = self.coarse_output(coarse).float()
         with torch.autocast(pixels.device.type, enabled=False):  # bfloat16 would make neighbouring cells tie
             cells = linear(fine.permute(0, 2, 3, 1).float(), self.output.weight, self.output.bias)
-            cells = cells + nn.functional.interpolate(broad, scale_factor=4, mode="bilinear").permute(
+            cells = cells + interpolate(broad, scale_factor=4, mode="bilinear").permute(
                 0, 2, 3, 1
             )
         reach = _USUAL_REACH * cells[..., -4:].clamp(max=4).exp()

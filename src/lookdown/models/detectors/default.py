@@ -1,0 +1,64 @@
+"""The default detector: the starter for what is seen from above, and DETR for streets and everyday things."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from PIL import Image
+from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
+
+from lookdown.imagery import Picture
+from lookdown.models.detectors.starter import RESOLUTIONS, StarterDetector
+from lookdown.models.detectors.starter_network import CLASSES
+from lookdown.models.detectors.starter_scale import reductions_for
+from lookdown.models.loading import DEFAULT_DETECTOR, EVERYDAY_DETECTOR, load_detector
+from lookdown.models.protocols import Detector, DetectorTraits, Look, TileResult
+from lookdown.models.runtime.hardware import choose_hardware
+
+_COCO = [
+    name
+    for name in FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
+    if name not in ("N/A", "__background__")
+]
+_OBLIQUE, _UNFAMILIAR, _FROM_THE_GROUND = 0.365, 0.42, 0.51
+"""Of the starter's distance from what it learnt. Unseen overhead sources lie at 0.26 to 0.37."""
+_GLANCE = 448
+
+
+class DefaultDetector(DetectorTraits):
+    name, aerial, threshold, tile_side = DEFAULT_DETECTOR, True, 0.5, StarterDetector.tile_side
+    labels: tuple[str, ...] | None = tuple(dict.fromkeys([*CLASSES, *_COCO]))
+    general_purpose = True
+
+    def __init__(self, precision: str | None = None) -> None:
+        self._precision = precision
+        self.starter = StarterDetector(choose_hardware(precision))
+
+    @cached_property
+    def everyday(self) -> Detector:
+        return load_detector(EVERYDAY_DETECTOR, self._precision)
+
+    def plan(self, picture: Picture, labels: Sequence[str]) -> list[Look]:
+        own = [label for label in labels if label in CLASSES]
+        distance = self.starter.maps.distance(picture.read(None, _GLANCE)) if own else math.inf
+        overhead = distance < _OBLIQUE or picture.georeference is not None
+        if overhead:  # in a search for everything, DETR's everyday things would be mistakes
+            everyday = [label for label in labels if label not in CLASSES and len(labels) < len(_COCO)]
+        else:
+            everyday = [label for label in labels if label in _COCO]
+            own = [label for label in own if distance < _FROM_THE_GROUND or label not in _COCO]
+        groups = defaultdict(list)
+        for label, reduction in reductions_for(self.starter, picture, own).items():
+            groups[reduction].append(label)
+        return [
+            *(Look(tuple(group), "starter", by, distance / _UNFAMILIAR) for by, group in groups.items()),
+            *[Look(tuple(everyday), "everyday")] * bool(everyday),
+        ]
+
+    def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
+        """For a caller with tiles of its own, which are taken to be overhead."""
+        own, rest = [one for one in labels if one in CLASSES], [one for one in labels if one not in CLASSES]
+        found = self.starter.detect(tile, own, min_score).detections if own else []
+        more = self.everyday.detect(tile, rest, min_score).detections if rest else []
+        return TileResult(found + [one for one in more if one.label in rest])
