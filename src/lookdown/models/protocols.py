@@ -79,6 +79,8 @@ class Look(NamedTuple):
     """The picture's pixels in one of a tile's."""
     strangeness: float = 0
     """Of the whole picture, as in `TileResult`."""
+    found_too: tuple[str, ...] = ()
+    """All that is worth finding in the same pass, for later questions."""
 
     def detector_of(self, detector: Detector) -> Detector:
         return getattr(detector, self.member) if self.member else detector

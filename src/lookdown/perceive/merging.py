@@ -65,7 +65,7 @@ class _Sightings:
         first, second = overlapping(self.boxes, self.boxes)
         first, second = first[first < second], second[first < second]
         common = _clip(self.frames[first], self.frames[second])
-        agreement = _paired_iou(_clip(self.boxes[first], common), _clip(self.boxes[second], common))
+        agreement = paired_iou(_clip(self.boxes[first], common), _clip(self.boxes[second], common))
         alike, same_view = self.labels[first] == self.labels[second], self.view[first] == self.view[second]
         linked = agreement > same_object * np.where(alike & ~same_view, 1, STRICTER)
         weaker = np.where(self.scores[first] < self.scores[second], first, second)
@@ -121,6 +121,6 @@ def _clip(boxes: Corners, bounds: Corners) -> Corners:
     return np.clip(boxes, bounds[..., [0, 1, 0, 1]], bounds[..., [2, 3, 2, 3]])
 
 
-def _paired_iou(first: Corners, second: Corners) -> NDArray[np.float64]:
+def paired_iou(first: Corners, second: Corners) -> NDArray[np.float64]:
     shared = areas(_clip(first, second))
     return shared / np.maximum(areas(first) + areas(second) - shared, 1e-9)

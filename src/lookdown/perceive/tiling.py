@@ -1,31 +1,35 @@
 """Runs a detector over a picture of any size, a tile at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import compress, product
 from statistics import fmean
 
+import numpy as np
 import shapely
 
 from lookdown.core.boxes import Box, Detection, corners, intersections
 from lookdown.imagery import Picture
 from lookdown.imagery.picture import Window
-from lookdown.models.protocols import Detector, detector_traits
+from lookdown.models.protocols import Detector, DetectorTraits, Look, detector_traits
 from lookdown.perceive.merging import View, merge
 from lookdown.perceive.thresholds import Thresholds
 from lookdown.perceive.tile_runner import Viewing
 
-OVERLAP = 0.2
+OVERLAP = DetectorTraits.overlap
 STRETCH = 1.1
 """A tile may be this much larger than the detector's, if that saves a row or column."""
 ZOOM_STEP = 4
 ZOOMS = (1, ZOOM_STEP, ZOOM_STEP**2)
 MAX_ENLARGEMENT = 4
 SMALLEST_TILE = 96
+_REACH = 48
+"""Tiles this near a region may hold the best view of a thing on its edge."""
 
 Spot = tuple[Box, int]
 """A tile, and the zoom from which it is seen."""
+Sights = MutableMapping[tuple["_Looking", Spot], "_Sight"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,8 @@ class Scan:
     """The detector ran out of boxes even in the smallest tiles."""
     strangeness: float = 0
     """The mean over the tiles seen in full detail. Over 1, the picture is unlike what the detector learnt."""
+    seen_by: Mapping[str, tuple[Detector, ...]] = field(default_factory=dict)
+    """For each label, the detectors that looked for it."""
 
 
 def tiles(region: Box, side: float, overlap: float) -> list[Box]:
@@ -55,53 +61,54 @@ def _spans(start: float, end: float, side: float, overlap: float) -> list[tuple[
     ]
 
 
-def scan(viewing: Viewing, detector: Detector, labels: Sequence[str], min_score: float) -> Scan:
-    """Look at full detail, and then from further off for what is too large for a tile."""
-    picture, region = viewing.picture, viewing.region
-    base, zone = _reduction(picture, region, detector), viewing.zone
-    if zone is not None:
-        margin = detector.tile_side * base * OVERLAP
-        region = picture.clip(Box(*shapely.box(*region).buffer(margin).bounds))
-    spots = [
-        spot
-        for spot in _spots(region, detector, base)
-        if zone is None or zone.intersects(shapely.box(*spot[0]))
-    ]
-    looking = _Looking(tuple(labels), min_score, base)
+def scan(viewing: Viewing, detector: Detector, look: Look, min_score: float, known: Sights | None = None) -> Scan:
+    """Look at full detail, and then from further off for what is too large for a tile.
+
+    A region or zone is seen in the whole picture's tiles, so that both give the same boxes on the same ground.
+    """
+    picture, member, known = viewing.picture, look.detector_of(detector), {} if known is None else known
+    base, traits = look.reduction or _reduction(picture, member), detector_traits(member)
+    asked = viewing.zone or shapely.box(*viewing.region)
+    spots = _spots(picture.bounds, member, base)
+    near = shapely.dwithin(shapely.box(*corners([tile for tile, _ in spots]).T), asked, _REACH * base)
+    spots = list(compress(spots, near))
+    looking = _Looking(look.labels, min_score, base, look.member)
     seen, finer = _Sight(), corners([])
-    with viewing.run_tiles(picture, detector, looking, spots, _Sight) as sight_of:
-        for done, (tile, zoom) in enumerate(spots):
+    ready = {spot: known[looking, spot] for spot in spots if (looking, spot) in known}
+    with viewing.run_tiles(picture, detector, looking, [one for one in spots if one not in ready], _Sight) as see:
+        for done, spot in enumerate(spots):
+            tile, zoom = spot
             if zoom > spots[max(done - 1, 0)][1]:
                 finer = corners([view.box for view in seen.views if view.zoom == zoom // ZOOM_STEP])
             if zoom == 1 or intersections(corners([tile]), finer).any():  # else all of it was blank
-                seen.add(sight_of((tile, zoom)))
+                known[looking, spot] = sight = ready.get(spot) or see(spot)
+                seen.add(sight)
             viewing.progress("Scanning", done + 1, len(spots))
-    if not seen.saw_data:
-        picture.require_data(region)
-    same_object = detector_traits(detector).same_object
-    found = merge(seen.views, region, Thresholds(detector).counts, same_object)
-    if zone is not None:  # nudged, so that a centre on the edge between two zones is in one of them
-        found = [one for one in found if shapely.contains_xy(zone, *(at + 1e-4 for at in one.box.centre))]
-    return Scan(found, seen.lower_bound, fmean(seen.strangeness or [0]))
+    if not seen.saw_data or (viewing.zone is None and viewing.region != picture.bounds):
+        picture.require_data(viewing.region)
+    found = merge(seen.views, picture.bounds, Thresholds(member).counts, traits.same_object)
+    # Nudged, so that a centre on the edge between two zones is in one of them.
+    inside = shapely.contains_xy(asked, np.reshape([one.box.centre for one in found], (-1, 2)) + 1e-4)
+    return Scan(list(compress(found, inside)), seen.lower_bound, look.strangeness or fmean(seen.strangeness or [0]))
 
 
 def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:
-    spots = []
-    for zoom in ZOOMS if detector_traits(detector).multi_scale else ZOOMS[:1]:
+    spots, traits = [], detector_traits(detector)
+    for zoom in ZOOMS if traits.multi_scale else ZOOMS[:1]:
         side = detector.tile_side * base * zoom
-        grid = tiles(region, side, side * OVERLAP)
+        grid = tiles(region, side, side * traits.overlap)
         spots += [(tile, zoom) for tile in grid]
         if len(grid) == 1:
             break
     return spots
 
 
-def _reduction(picture: Picture, region: Box, detector: Detector) -> float:
+def _reduction(picture: Picture, detector: Detector) -> float:
     """How many of the picture's pixels make one of the size that the detector was trained at."""
     wanted = detector_traits(detector).ground_resolution
     if not wanted or not picture.georeference:
         return 1
-    ratio = wanted / max(picture.georeference.resolution(*region.centre))
+    ratio = wanted / max(picture.georeference.resolution(*picture.bounds.centre))
     return 1 if 0.8 < ratio < 1.25 else max(ratio, 1 / MAX_ENLARGEMENT)
 
 
@@ -124,8 +131,12 @@ class _Looking:
     labels: tuple[str, ...]
     min_score: float
     base: float
+    member: str
 
     def __call__(self, picture: Picture, detector: Detector, spot: Spot) -> _Sight:
+        return self._sight(picture, Look(self.labels, self.member).detector_of(detector), spot)
+
+    def _sight(self, picture: Picture, detector: Detector, spot: Spot) -> _Sight:
         tile, zoom = spot
         longest = max(tile.width, tile.height)
         side = round(longest / self.base) if zoom == 1 else detector.tile_side
@@ -137,7 +148,7 @@ class _Looking:
         if result.saturated and zoom == 1:
             if longest > SMALLEST_TILE:
                 for part in tiles(tile, longest * 0.61, longest * OVERLAP):
-                    sight.add(self(picture, detector, (part, zoom)))
+                    sight.add(self._sight(picture, detector, (part, zoom)))
                 return sight
             sight.lower_bound = True
         sight.strangeness = [result.strangeness] * (zoom == 1)

@@ -16,14 +16,16 @@ from lookdown.models.loading import DEFAULT_DETECTOR, EVERYDAY_DETECTOR, load_de
 from lookdown.models.protocols import Detector, DetectorTraits, Look, TileResult
 from lookdown.models.runtime.hardware import choose_hardware
 
-_COCO = [
+_COCO = tuple(
     name
     for name in FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
     if name not in ("N/A", "__background__")
-]
+)
 _OBLIQUE, _UNFAMILIAR, _FROM_THE_GROUND = 0.365, 0.42, 0.51
 """Of the starter's distance from what it learnt. Unseen overhead sources lie at 0.26 to 0.37."""
 _GLANCE = 448
+_KEPT = 6e6
+"""Of more pixels than this, the starter's maps are gone before the next question."""
 
 
 class DefaultDetector(DetectorTraits):
@@ -51,10 +53,11 @@ class DefaultDetector(DetectorTraits):
         groups = defaultdict(list)
         for label, reduction in reductions_for(self.starter, picture, own).items():
             groups[reduction].append(label)
-        return [
-            *(Look(tuple(group), "starter", by, distance / _UNFAMILIAR) for by, group in groups.items()),
-            *[Look(tuple(everyday), "everyday")] * bool(everyday),
+        looks = [
+            Look(tuple(group), "starter", by, distance / _UNFAMILIAR, CLASSES * (picture.bounds.area / by**2 > _KEPT))
+            for by, group in groups.items()
         ]
+        return looks + [Look(tuple(everyday), "everyday", found_too=_COCO)] * bool(everyday)
 
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
         """For a caller with tiles of its own, which are taken to be overhead."""

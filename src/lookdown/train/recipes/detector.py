@@ -24,6 +24,7 @@ from lookdown.models.runtime.hardware import at_once
 from lookdown.models.runtime.mixed_precision import mixed_precision, product_precision
 from lookdown.models.runtime.pretrained import fetch_weights
 from lookdown.perceive.tile_runner import Viewing
+from lookdown.models.protocols import Look
 from lookdown.perceive.tiling import scan
 from lookdown.train.data.splits import Loaders, choose_splits, fingerprint
 from lookdown.train.detection import fitting
@@ -249,7 +250,7 @@ def _first_layer(backbone: nn.Module) -> list[nn.Module]:
 
 def _scanned(scene: LabelledPicture, detector: SmallDetector) -> list[Detection]:
     with open_picture(scene.path) as picture:
-        return scan(Viewing(picture, scene.region), detector, (), _MIN_SCORE).detections
+        return scan(Viewing(picture, scene.region), detector, Look(()), _MIN_SCORE).detections
 
 
 def _row(result: fitting.ClassResult) -> dict[str, float]:
