@@ -25,7 +25,7 @@ from lookdown.answer.loaded_models import (
 )
 from lookdown.answer.measuring.corrections import Corrected, Person
 from lookdown.answer.measuring.filtering import real
-from lookdown.answer.measuring.selection import NOT_FROM_ABOVE, tally, weakened
+from lookdown.answer.measuring.selection import tally, unchecked, weakened
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.planning import Planner
 from lookdown.answer.verdicts import UNKNOWN, Verdict
@@ -248,16 +248,15 @@ class Lookdown:
         seen = footage.scan if footage else self._scans.get(part.viewing, detector, labels, least)
         layer = detected_layer(seen, part.viewing, detector, labels)
         doubts = [*layer.all_doubts, *(footage.doubts if footage else ())]
-        result = weakened(
-            tally(layer, real(layer), detector.name), *doubts, *[NOT_FROM_ABOVE] * (not detector.aerial)
-        )
+        doubts += [unchecked(layer)] * (not layer.needs_no_check)
+        result = weakened(tally(layer, real(layer), detector.name), *doubts)
         wanted = (one for one in seen.detections if one.label in labels and one.score >= (min_score or 0))
         note = " ".join(dict.fromkeys(result.doubts + result.spread))
         return Findings(
             image=name,
             confidence=result.confidence,
             unsure=bool(note),
-            model=detector.name,
+            model=result.model,
             boxes=result.boxes if min_score is None else tuple(wanted),
             lower_bound=seen.lower_bound,
             note=note or None,

@@ -13,6 +13,8 @@ SURE_YES_AMONG_LOOK_ALIKES = 0.99
 """Where the detector found none, but found their like: cars, when trucks were asked for."""
 SURE_CHOICE = 0.95
 CONFIRMS_A_BOX, DISPROVES_A_BOX = 0.9, 0.2
+PLAINLY_THERE = 0.9
+"""The score from which a box of the starter detector needs no second opinion."""
 SURE_NO = 0.0201
 """The most that the chance of a yes may be. It is halved for each reason to miss a thing."""
 

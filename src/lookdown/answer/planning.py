@@ -31,6 +31,7 @@ from lookdown.core.queries import (
 from lookdown.language.choices import YES_NO
 from lookdown.language.reading import Part, Reading, read
 from lookdown.language.writing import write
+from lookdown.models.protocols import detector_traits
 from lookdown.perceive.tile_runner import Viewing
 
 
@@ -123,9 +124,9 @@ class Planner:
         labels = [self.sources.labels.meaning(name).labels for name in kinds_in(query.of)]
         if query.by == "class" and sum(map(len, labels)) < 2:  # 'what kind of car is it'
             return True
-        is_open = kinds_in(query.of) == [ANYTHING.name] and not (
-            self.sources.detector and self.sources.detector.aerial
-        )
+        detector = self.sources.detector
+        is_own = detector and detector.aerial and not detector_traits(detector).general_purpose
+        is_open = kinds_in(query.of) == [ANYTHING.name] and not is_own
         return is_open or not can_find(self.sources, query.of)
 
     def _word_for_word(self, ask: Ask) -> Verdict:

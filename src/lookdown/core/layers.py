@@ -29,6 +29,12 @@ class Layer:
     doubts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For a label, why its rows may be wrong or missing, whatever their scores."""
     lower_bound: bool = False
+    finder: str = ""
+    """The name of the detector that looked, of several."""
+    from_above: bool = True
+    """It learnt from pictures like these, so its finding nothing means something."""
+    slack: int = 0
+    """0 if it was trained for these pictures; 1 if it is general-purpose; 2 if they are at a slant too."""
 
     @classmethod
     def of(
@@ -58,6 +64,11 @@ class Layer:
     @property
     def all_doubts(self) -> list[str]:
         return [doubt for each in self.doubts.values() for doubt in each]
+
+    @property
+    def needs_no_check(self) -> bool:
+        """A count's range can be trusted. A general-purpose detector's zero cannot."""
+        return self.from_above and (not self.slack or bool(self.counted.any()))
 
     def count(self, rows: Rows) -> int:
         return len(np.unique(self.identities[rows]))

@@ -113,6 +113,11 @@ class Picture(ABC):
     def georeference(self) -> "Georeference | None":
         return None if isinstance(self._place, str) else self._place
 
+    @cached_property
+    def resolution(self) -> float | None:
+        """Metres a pixel at its centre, along the coarser side."""
+        return max(self.georeference.resolution(*self.bounds.centre)) if self.georeference else None
+
     @property
     def why_unplaced(self) -> str | None:
         """A sentence, if there is no georeference."""

@@ -11,6 +11,7 @@ from lookdown.models.protocols import Detector, Model, Outliner, Segmenter
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 DEFAULT_OUTLINER = "facebook/sam2.1-hiera-tiny"
 DEFAULT_DETECTOR = "starter"
+STARTER_DETECTOR = Path(__file__).with_name("starter") / "detector.safetensors"
 EVERYDAY_DETECTOR = "facebook/detr-resnet-50"
 """What the default detector calls on for street scenes, and for the classes that it has not learnt."""
 AUTO = "auto"

@@ -93,6 +93,8 @@ class DetectorTraits:
     """A counting threshold for each label, in place of `threshold`."""
     ground_resolution: float | None = None
     """The metres a pixel at which it wants its tiles."""
+    coarsest: Mapping[str, float] = MappingProxyType({})
+    """For a label, the metres a pixel past which it does not look. From half of it, it is in doubt."""
     multi_scale: bool = True
     """It is also shown reduced views, for what is too large for a tile."""
     overlap: float = 0.2

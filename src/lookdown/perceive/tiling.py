@@ -106,9 +106,9 @@ def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:
 def _reduction(picture: Picture, detector: Detector) -> float:
     """How many of the picture's pixels make one of the size that the detector was trained at."""
     wanted = detector_traits(detector).ground_resolution
-    if not wanted or not picture.georeference:
+    if not wanted or not picture.resolution:
         return 1
-    ratio = wanted / max(picture.georeference.resolution(*picture.bounds.centre))
+    ratio = wanted / picture.resolution
     return 1 if 0.8 < ratio < 1.25 else max(ratio, 1 / MAX_ENLARGEMENT)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from lookdown.core.errors import LookdownError, PictureError
 from lookdown.imagery.sidecars import sidecars
+from lookdown.models.loading import DEFAULT_DETECTOR, STARTER_DETECTOR
 from lookdown.store.resume import SavedResults, digest
 
 _MODEL_FILES = {".json", ".safetensors", ".jinja", ".txt", ".model", ".bin", ".pt"}
@@ -67,6 +68,8 @@ def _picture_files(path: Path, seen: set[Path]) -> list[str]:
 
 def model_stamp(name: str) -> str | None:
     """Of a folder and the bases it was trained on, or of a Hugging Face id; None until it is downloaded."""
+    if name == DEFAULT_DETECTOR:
+        return _digest([STARTER_DETECTOR])
     if not Path(name).is_dir():
         from lookdown.models.runtime.downloads import downloaded_snapshot
 
@@ -77,6 +80,8 @@ def model_stamp(name: str) -> str | None:
 
 def model_digests(name: str, role: str) -> dict[str, str]:
     """Of the model under `role`, and of its bases under longer keys. What cannot be found is left out."""
+    if name == DEFAULT_DETECTOR:
+        return {role: _digest([STARTER_DETECTOR])}
     if not Path(name).is_dir():
         from lookdown.models.runtime.downloads import complete_download
 

@@ -83,4 +83,6 @@ def _replaced(layer: Layer, one: Corrected, viewing: Viewing, own: frozenset[str
     doubts |= {name: (*doubts.get(name, ()), UNCHECKED) for name in own if not one.sure}
     made = Layer.of([[*layer.found[kept], *theirs]], lambda found: id(found) in counted, PERSON, doubts)
     sources = np.r_[layer.sources[kept], made.sources[len(kept) :]]
+    if kept or not one.spans(viewing):
+        made = replace(made, finder=layer.finder, from_above=layer.from_above, slack=layer.slack)
     return replace(made, sources=sources, lower_bound=layer.lower_bound and bool(kept))

@@ -35,6 +35,7 @@ from lookdown.language.writing import question_for_a_model, things_in_words
 from lookdown.perceive.second_opinion import SecondOpinion
 
 _CROPS_CHECKED = 2
+_FAINTLY = "No box is clear enough to settle it."
 
 
 def exists(sources: Sources, things: Filter) -> Verdict:
@@ -52,9 +53,11 @@ def exists(sources: Sources, things: Filter) -> Verdict:
         return _not_found(selection, things)
     found = selection.as_found()
     verdict = replace(truth(found, True), doubts=tuple(one for one in found.doubts if one != TOO_DENSE))
-    if selection.checker:
+    best, layer = max(box.score for box in found.boxes), selection.filtering.layer
+    is_plain = layer.from_above and layer.slack == 1 and best >= levels.PLAINLY_THERE and match.surely.any()
+    if not is_plain and selection.checker:
         return _checked(verdict, selection, selection.checker, things)
-    best = max(box.score for box in found.boxes)
+    verdict = verdict.doubted(*[_FAINTLY] * bool(layer.slack and not is_plain))
     verdict = verdict.doubted(*found.spread * (not match.surely.any()))
     return replace(verdict, confidence=min(best, 0.65) if verdict.doubts else best)
 
@@ -111,7 +114,7 @@ def _checked(verdict: Verdict, selection: Selection, checker: SecondOpinion, thi
         counted = selection.counted() if unchecked else selection.as_found()
         verdict = verdict.doubted(*counted.doubts, *counted.spread * (not selection.match.surely.any()))
     doubt = f"The general model does not clearly take the detector's boxes for {plural(name)}."
-    if real < levels.DISPROVES_A_BOX and in_view < 0.5:
+    if real < levels.DISPROVES_A_BOX and in_view < 0.5 and not selection.filtering.layer.needs_no_check:
         verdict = replace(truth(verdict, False), model=checker.model.name)
         level = levels.sure_no(checker.model, selection.sources.viewing, detector_agrees=False)
         if is_plain and in_view <= level:

@@ -6,6 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from lookdown.answer import levels
+from lookdown.answer.measuring.count_range import CLOSE_ENOUGH, count_range
 from lookdown.answer.measuring.filtering import Filtering, Match
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.verdicts import SURE, CannotTell, Verdict
@@ -22,6 +23,7 @@ NOT_FROM_ABOVE = (
     "This detector is not known to have learnt from above, where such detectors miss or misname much."
 )
 TOO_DENSE = "The objects lie too densely for the detector to box them all."
+_MARGINS = "On pictures like this, some things get no box and some boxes are wrong."
 ADVICE = (
     "Mark a few examples with --like, or name a detector that was trained on such pictures with --detector."
 )
@@ -34,12 +36,14 @@ def names_in(*nodes: object) -> list[str]:
 def can_find(sources: Sources, things: Filter) -> bool:
     if sources.by_example and len(names_in(things)) > 1:  # the examples are of one kind of thing
         return False
+    if any(map(sources.too_small, kinds_in(things))):
+        return False
     return bool(kinds_in(things)) and all(sources.labels.meaning(name).labels for name in kinds_in(things))
 
 
 def tally(layer: Layer, match: Match, model: str) -> Verdict:
     """By the detector's own scores alone."""
-    low, count, high = map(layer.count, match)
+    count, (low, high) = layer.count(match.likely), count_range(layer, match)
     boxes = tuple(layer.found[layer.once_each(match.likely)])
     others = layer.scores[match.possibly & ~match.likely]
     if count:
@@ -51,12 +55,13 @@ def tally(layer: Layer, match: Match, model: str) -> Verdict:
     unclear = layer.count(match.possibly & ~match.surely & layer.counted & (layer.scores >= SURE))
     reasons = {f"Too faint to count: {faint} more.": faint, f"Counted, but with a low score: {weak}.": weak}
     reasons[f"Of {unclear}, it could not be told for sure whether they fit the question."] = unclear
-    spread = tuple(reason for reason, number in reasons.items() if number)
+    spread = tuple(reason for reason, number in reasons.items() if number) or (_MARGINS,)
+    spread *= max(count - low, high - count) > CLOSE_ENOUGH * count
     confidence = float(min(confidence, 0.65) if spread else confidence)
     return Verdict(
         str(count),
         confidence,
-        model,
+        layer.finder or model,
         (TOO_DENSE,) * layer.lower_bound,
         (),
         boxes,
@@ -65,6 +70,10 @@ def tally(layer: Layer, match: Match, model: str) -> Verdict:
         range=(low, high),
         spread=spread,
     )
+
+
+def unchecked(layer: Layer) -> str:
+    return "Finding none does not rule them out." if layer.from_above else NOT_FROM_ABOVE
 
 
 def weakened(verdict: Verdict, *doubts: str) -> Verdict:
@@ -82,6 +91,8 @@ class Selection:
     @classmethod
     def of(cls, sources: Sources, things: Filter, *also: Filter) -> "Selection":
         """`also` will be tested on the same layer."""
+        if reasons := [*filter(None, map(sources.too_small, kinds_in(things)))]:
+            raise CannotTell(reasons[0])
         if not can_find(sources, things):
             unknown = [name for name in kinds_in(things) if not sources.labels.meaning(name).labels]
             if not unknown:
@@ -96,8 +107,8 @@ class Selection:
     @property
     def checker(self) -> SecondOpinion | None:
         """The general model, where the detector needs checking."""
-        assert self.sources.detector
-        return None if self.sources.detector.aerial else self.sources.second_opinion
+        layer = self.filtering.layer
+        return None if layer.from_above and not layer.slack else self.sources.second_opinion
 
     def as_found(self, match: Match | None = None) -> Verdict:
         """With the doubts about the boxes being right, but not those about their being all."""
@@ -109,14 +120,14 @@ class Selection:
             doubts.insert(0, f"Not applied: {words}.")
         if ANYTHING.name in self.names and detector.labels:
             doubts.append("Only the classes that the detector knows were looked for.")
-        if not (detector.aerial or self.checker):
-            doubts.append(NOT_FROM_ABOVE)
+        if not (self.filtering.layer.needs_no_check or self.checker):
+            doubts.append(unchecked(filtering.layer))
         verdict = weakened(tally(filtering.layer, match or self.match, detector.name), *doubts)
         return filtering.cover.noted_on(verdict) if filtering.cover else verdict
 
     def counted(self, match: Match | None = None) -> Verdict:
         match, layer = match or self.match, self.filtering.layer
-        if not (checker := self.checker):
+        if self.filtering.layer.needs_no_check or not (checker := self.checker):
             return self.as_found(match)
         doubts = []
         for name in self.names:
@@ -140,7 +151,7 @@ class Selection:
     def _check(self, checker: SecondOpinion, name: str, boxes: list[Detection]) -> str | None:
         """Why the boxes may not be all of this name's things, or not only those."""
         if name == ANYTHING.name:
-            return NOT_FROM_ABOVE
+            return unchecked(self.filtering.layer)
         chance = self.still_seen(checker, name).score
         if chance > 0.5:
             return f"The general model sees {plural(name)} that have no box."

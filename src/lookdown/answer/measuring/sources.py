@@ -21,8 +21,8 @@ from lookdown.imagery.scene import Frame, Scene
 from lookdown.language.categories import COVER, Categories
 from lookdown.language.cover_words import kind_of_ground, labels_for
 from lookdown.language.labels import Labels
-from lookdown.models.protocols import Detector, Segmenter
-from lookdown.perceive.detected_layer import detected_layer
+from lookdown.models.protocols import Detector, Segmenter, detector_traits
+from lookdown.perceive.detected_layer import detected_layer, too_small
 from lookdown.perceive.outlining import outlined
 from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.second_opinion import SecondOpinion
@@ -104,6 +104,14 @@ class Sources:
 
     def _is_only_cover(self, name: str) -> bool:
         return (name == "water" or not self.labels.meaning(name).labels) and self.is_cover(name)
+
+    def too_small(self, name: str) -> str | None:
+        """Why the detector cannot make out anything of this name."""
+        if not self.detector or self.patches:
+            return None
+        limited = self.labels.meaning(name).labels & detector_traits(self.detector).coarsest.keys()
+        reasons = [too_small(self.viewing.picture, self.detector, label) for label in sorted(limited)]
+        return reasons[0] if reasons and all(reasons) else None
 
     def opinions(self, *asks: Ask) -> list[Verdict]:
         if missing := [ask for ask in asks if ask not in self.answered]:

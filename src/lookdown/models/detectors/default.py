@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from types import MappingProxyType
 
 from PIL import Image
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
@@ -23,6 +24,8 @@ _COCO = tuple(
 )
 _OBLIQUE, _UNFAMILIAR, _FROM_THE_GROUND = 0.365, 0.42, 0.51
 """Of the starter's distance from what it learnt. Unseen overhead sources lie at 0.26 to 0.37."""
+_LARGE = {"boat": 12.0, "airplane": 6.0, "storage tank": 6.0, "building": 4.0}
+"""Some of these are far larger than the usual ones."""
 _GLANCE = 448
 _KEPT = 6e6
 """Of more pixels than this, the starter's maps are gone before the next question."""
@@ -32,6 +35,7 @@ class DefaultDetector(DetectorTraits):
     name, aerial, threshold, tile_side = DEFAULT_DETECTOR, True, 0.5, StarterDetector.tile_side
     labels: tuple[str, ...] | None = tuple(dict.fromkeys([*CLASSES, *_COCO]))
     general_purpose = True
+    coarsest = MappingProxyType({label: 7 * metres for label, metres in RESOLUTIONS.items()} | _LARGE)
 
     def __init__(self, precision: str | None = None) -> None:
         self._precision = precision
@@ -42,11 +46,12 @@ class DefaultDetector(DetectorTraits):
         return load_detector(EVERYDAY_DETECTOR, self._precision)
 
     def plan(self, picture: Picture, labels: Sequence[str]) -> list[Look]:
+        is_for_all, metres = len(labels) == len(self.labels or ()), picture.resolution or 0
+        labels = [label for label in labels if metres <= self.coarsest.get(label, math.inf)]
         own = [label for label in labels if label in CLASSES]
-        distance = self.starter.maps.distance(picture.read(None, _GLANCE)) if own else math.inf
-        overhead = distance < _OBLIQUE or picture.georeference is not None
-        if overhead:  # in a search for everything, DETR's everyday things would be mistakes
-            everyday = [label for label in labels if label not in CLASSES and len(labels) < len(_COCO)]
+        distance = self.starter.maps.distance(picture.read(None, _GLANCE)) if own else 0
+        if metres or distance < _OBLIQUE:  # in a search for everything, everyday things would be mistakes
+            everyday = [label for label in labels if label not in CLASSES and not is_for_all]
         else:
             everyday = [label for label in labels if label in _COCO]
             own = [label for label in own if distance < _FROM_THE_GROUND or label not in _COCO]

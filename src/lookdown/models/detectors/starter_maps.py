@@ -16,12 +16,12 @@ from torch import Tensor
 
 from lookdown.imagery.picture import Window
 from lookdown.models.detectors.starter_network import StarterNetwork
+from lookdown.models.loading import STARTER_DETECTOR
 from lookdown.models.runtime.batch_halving import needing_memory
 from lookdown.models.runtime.hardware import Hardware, choose_hardware
 from lookdown.models.runtime.mixed_precision import mixed_precision
 from lookdown.models.runtime.patch_encoder import CELL, patch_encoder
 
-WEIGHTS = Path(__file__).parents[1] / "starter" / "detector.safetensors"
 _WINDOW = 28
 """In cells. Features change with how much is seen around them, and this is about what training saw."""
 _KEPT_BYTES = 250 << 20
@@ -48,7 +48,7 @@ def _content(_: object, image: Image.Image) -> tuple[tuple[int, int], bytes]:
 
 
 class StarterMaps:
-    def __init__(self, hardware: Hardware, weights: Path = WEIGHTS) -> None:
+    def __init__(self, hardware: Hardware, weights: Path = STARTER_DETECTOR) -> None:
         self._hardware, self._encode, self._network = hardware, patch_encoder(hardware), StarterNetwork()
         self._network.load_state_dict(load_file(weights))
         self._network.eval().to(hardware.device)

@@ -17,9 +17,8 @@ _FEW = 3
 
 
 def reductions_for(detector: StarterDetector, picture: Picture, labels: Sequence[str]) -> dict[str, float]:
-    if not picture.georeference:
+    if not (metres := picture.resolution):
         return _searched(detector, picture, labels)
-    metres = max(picture.georeference.resolution(*picture.bounds.centre))
     # In steps of two, so that classes and questions share their work.
     return {label: max(MOST_ENLARGED, 2.0 ** round(math.log2(RESOLUTIONS[label] / metres))) for label in labels}
 
