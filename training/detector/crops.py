@@ -176,12 +176,10 @@ def with_grounds(crop: Crop, draw: Random) -> Crop:
         if name == "storage tank":
             added.append((name, drawn.tank(crop.image, x, y, scale * draw.choice([10, 10, 7]), style)))
             continue
-        outlines, parts = (
-            [[affinity.affine_transform(one, [cos, -sin, sin, cos, x, y]) if hasattr(one, "area") else one for one in pair] for pair in each]
-            for each in drawn.markings(name, Random(style))
-        )  # fmt: skip
-        drawn.paste(crop.image, parts, draw)
-        added += outlines
+        outlines, parts = drawn.markings(name, Random(style))
+        place = partial(affinity.affine_transform, matrix=[cos, -sin, sin, cos, x, y])
+        drawn.paste(crop.image, [(place(part), colour) for part, colour in parts], draw)
+        added += [(kind, place(outline)) for kind, outline in outlines]
     pixels, noise = np.array(crop.image, float), np.random.default_rng(style)
     painted = (pixels != before).any(-1)
     wear = np.array(Image.fromarray(noise.normal(1, 0.05, (40, 40))).resize((SIDE, SIDE), Image.BICUBIC))

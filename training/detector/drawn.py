@@ -20,9 +20,7 @@ def _colour(draw: Random, vivid: float) -> Colour:
 
 
 def paste(image: Image.Image, parts: list[tuple[shapely.Polygon, tuple[int, ...]]], draw: Random) -> None:
-    x1, y1, x2, y2 = (np.round(shapely.total_bounds([part for part, _ in parts])) + [-2, -2, 2, 2]).astype(
-        int
-    )
+    x1, y1, x2, y2 = map(round, np.add(shapely.total_bounds([part for part, _ in parts]), (-2, -2, 2, 2)))
     sprite = Image.new("RGBA", ((x2 - x1) * _FINER, (y2 - y1) * _FINER))
     pen = ImageDraw.Draw(sprite)
     for part, colour in parts:
@@ -59,11 +57,9 @@ def person(
         (limb(0, 0.89, 0, 0.89, 0.06), skin),
         (limb(0, 0.93, 0, 0.93, 0.065), hair),
     ]
-    lean = draw.gauss(0, 5 if squash > 0.45 else 60)
-    parts = [
-        (affinity.translate(affinity.rotate(affinity.scale(part, height, height, origin=(0, 0)), lean, (0, 0)), x, y), colour)
-        for part, colour in body
-    ]  # fmt: skip
+    lean = np.radians(draw.gauss(0, 5 if squash > 0.45 else 60))
+    cos, sin = height * np.cos(lean), height * np.sin(lean)
+    parts = [(affinity.affine_transform(part, [cos, -sin, sin, cos, x, y]), colour) for part, colour in body]
     shadow = shapely.LineString([(x, y), (x + sun[0] * height, y + sun[1] * height + 0.1)]).buffer(
         height / 11
     )

@@ -52,13 +52,18 @@ def loss_of(logits: Tensor, boxes: Tensor, batch: dict[str, Tensor]) -> Tensor:
 def prototypes_of(paths: list[Path], count: int, width: int) -> Tensor:
     draw = np.random.default_rng(0)
     crops = (np.load(path)["features"][..., -width:].reshape(-1, width) for path in draw.choice(paths, 1200))
-    features = normalize(torch.from_numpy(np.concatenate([draw.choice(one, 24) for one in crops])).float(), dim=1)
-    groups = MiniBatchKMeans(count, n_init=1, max_iter=8, batch_size=4096, random_state=0).fit(features.numpy())
+    features = normalize(
+        torch.from_numpy(np.concatenate([draw.choice(one, 24) for one in crops])).float(), dim=1
+    )
+    groups = MiniBatchKMeans(count, n_init=1, max_iter=8, batch_size=4096, random_state=0).fit(
+        features.numpy()
+    )
     return normalize(torch.from_numpy(groups.cluster_centers_), dim=1)
 
 
 def main(cache: Path, out: Path, steps: int, rate: float, leave_out: list[str], start: Path | None) -> None:
-    torch.manual_seed(0), keep_freed_memory()
+    torch.manual_seed(0)
+    keep_freed_memory()
     paths = [
         one for one in sorted(cache.iterdir()) if set(leave_out).isdisjoint(one.name.split(".")[0].split("+"))
     ]
@@ -84,7 +89,8 @@ def main(cache: Path, out: Path, steps: int, rate: float, leave_out: list[str], 
         loss = loss_of(logits, boxes, batch)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 20)
-        optimizer.step(), optimizer.zero_grad()
+        optimizer.step()
+        optimizer.zero_grad()
         if step % 3 == 0:
             average.update_parameters(network)
         total += loss.item()

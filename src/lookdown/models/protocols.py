@@ -79,6 +79,8 @@ class Look(NamedTuple):
     """The picture's pixels in one of a tile's."""
     strangeness: float = 0
     """Of the whole picture, as in `TileResult`."""
+    caution: float = 1
+    """Its scores are raised to this power, where it is known to see things that are not there."""
     found_too: tuple[str, ...] = ()
     """All that is worth finding in the same pass, for later questions."""
 
@@ -100,7 +102,7 @@ class DetectorTraits:
     overlap: float = 0.2
     """The share of a tile that its neighbour sees too."""
     general_purpose: bool = False
-    """It was not trained on the user's own pictures, so its counts get the margins measured on unseen ones."""
+    """It has not learnt the user's own pictures, so its counts get the margins measured on unseen ones."""
     same_object: float = 0.5
     """The IoU above which two of its boxes are one object."""
     unproven: frozenset[str] = frozenset()

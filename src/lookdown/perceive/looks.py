@@ -20,7 +20,9 @@ _SAME_OBJECT = 0.35
 def planned(picture: Picture, detector: Detector, labels: tuple[str, ...]) -> list[Look]:
     if hasattr(detector, "plan"):
         return list(detector.plan(picture, labels))
-    return [Look(labels, found_too=detector.labels or ())]  # one with classes of its own finds them all anyway
+    return [
+        Look(labels, found_too=detector.labels or ())
+    ]  # one with classes of its own finds them all anyway
 
 
 def joined(detector: Detector, scans: Sequence[tuple[Look, Scan]]) -> Scan:
@@ -29,6 +31,8 @@ def joined(detector: Detector, scans: Sequence[tuple[Look, Scan]]) -> Scan:
     for look, scan in scans:
         member = look.detector_of(detector)
         own = [one for one in scan.detections if one.label in look.labels]
+        if look.caution != 1:
+            own = [replace(one, score=one.score**look.caution) for one in own]
         if member is not detector:
             counts, stretch = Thresholds(member).counts, detector.threshold / member.threshold
             own = [one if counts(one) else replace(one, score=one.score * stretch) for one in own]

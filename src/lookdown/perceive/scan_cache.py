@@ -76,7 +76,7 @@ class Scans:
 
     def _scan(self, viewing: Viewing, detector: Detector, look: Look, min_score: float) -> Scan:
         least = min(min_score, Thresholds(look.detector_of(detector)).floor)
-        look = look._replace(labels=look.found_too or look.labels, found_too=())
+        look = look._replace(labels=look.found_too or look.labels, caution=1, found_too=())
         made = self._made.get(key := (viewing.region, viewing.zone, _Same(detector), look))
         if made is None or made[0] > least:
             sights = self._sights.setdefault(_Same(detector), LRUCache(_KEPT_TILES))

@@ -1,7 +1,7 @@
 """Runs a detector over a picture of any size, a tile at a time."""
 
 import math
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
 from itertools import compress, product
 from statistics import fmean
@@ -61,10 +61,12 @@ def _spans(start: float, end: float, side: float, overlap: float) -> list[tuple[
     ]
 
 
-def scan(viewing: Viewing, detector: Detector, look: Look, min_score: float, known: Sights | None = None) -> Scan:
+def scan(
+    viewing: Viewing, detector: Detector, look: Look, min_score: float, known: Sights | None = None
+) -> Scan:
     """Look at full detail, and then from further off for what is too large for a tile.
 
-    A region or zone is seen in the whole picture's tiles, so that both give the same boxes on the same ground.
+    A region or zone is seen in the whole picture's tiles, so that both give the same boxes there.
     """
     picture, member, known = viewing.picture, look.detector_of(detector), {} if known is None else known
     base, traits = look.reduction or _reduction(picture, member), detector_traits(member)
@@ -75,7 +77,9 @@ def scan(viewing: Viewing, detector: Detector, look: Look, min_score: float, kno
     looking = _Looking(look.labels, min_score, base, look.member)
     seen, finer = _Sight(), corners([])
     ready = {spot: known[looking, spot] for spot in spots if (looking, spot) in known}
-    with viewing.run_tiles(picture, detector, looking, [one for one in spots if one not in ready], _Sight) as see:
+    with viewing.run_tiles(
+        picture, detector, looking, [one for one in spots if one not in ready], _Sight
+    ) as see:
         for done, spot in enumerate(spots):
             tile, zoom = spot
             if zoom > spots[max(done - 1, 0)][1]:
@@ -89,7 +93,9 @@ def scan(viewing: Viewing, detector: Detector, look: Look, min_score: float, kno
     found = merge(seen.views, picture.bounds, Thresholds(member).counts, traits.same_object)
     # Nudged, so that a centre on the edge between two zones is in one of them.
     inside = shapely.contains_xy(asked, np.reshape([one.box.centre for one in found], (-1, 2)) + 1e-4)
-    return Scan(list(compress(found, inside)), seen.lower_bound, look.strangeness or fmean(seen.strangeness or [0]))
+    return Scan(
+        list(compress(found, inside)), seen.lower_bound, look.strangeness or fmean(seen.strangeness or [0])
+    )
 
 
 def _spots(region: Box, detector: Detector, base: float) -> list[Spot]:

@@ -26,6 +26,8 @@ _OBLIQUE, _UNFAMILIAR, _FROM_THE_GROUND = 0.365, 0.42, 0.51
 """Of the starter's distance from what it learnt. Unseen overhead sources lie at 0.26 to 0.37."""
 _LARGE = {"boat": 12.0, "airplane": 6.0, "storage tank": 6.0, "building": 4.0}
 """Some of these are far larger than the usual ones."""
+_AT_A_SLANT = 4.0
+"""The starter's caution in street scenes, whose windows and stalls it takes for cars and people."""
 _GLANCE = 448
 _KEPT = 6e6
 """Of more pixels than this, the starter's maps are gone before the next question."""
@@ -57,10 +59,17 @@ class DefaultDetector(DetectorTraits):
             own = [label for label in own if distance < _FROM_THE_GROUND or label not in _COCO]
         groups = defaultdict(list)
         for label, reduction in reductions_for(self.starter, picture, own).items():
-            groups[reduction].append(label)
+            groups[reduction, _AT_A_SLANT if label in everyday else 1].append(label)
         looks = [
-            Look(tuple(group), "starter", by, distance / _UNFAMILIAR, CLASSES * (picture.bounds.area / by**2 > _KEPT))
-            for by, group in groups.items()
+            Look(
+                tuple(group),
+                "starter",
+                by,
+                distance / _UNFAMILIAR,
+                caution,
+                CLASSES * (picture.bounds.area / by**2 > _KEPT),
+            )
+            for (by, caution), group in groups.items()
         ]
         return looks + [Look(tuple(everyday), "everyday", found_too=_COCO)] * bool(everyday)
 

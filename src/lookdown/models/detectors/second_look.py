@@ -63,7 +63,9 @@ def likeness(levels: Sequence[Level], found: Found, is_sure: Tensor, is_doubtful
 
 def _ground(level: Level, taken: Found, side: Tensor) -> Tensor:
     """Squares on a grid, clear of anything that may be an object."""
-    spots = torch.cartesian_prod(*((torch.arange(_GROUND_SPOTS) + 0.5) * end / _GROUND_SPOTS for end in level.size))
+    spots = torch.cartesian_prod(
+        *((torch.arange(_GROUND_SPOTS) + 0.5) * end / _GROUND_SPOTS for end in level.size)
+    )
     low, high = taken.boxes[:, :2] - side / 4, taken.boxes[:, 2:] + side / 4
     spots = spots[~((spots[:, None] > low) & (spots[:, None] < high)).all(-1).any(-1)]
     return torch.cat([spots - side / 2, spots + side / 2], dim=1)
@@ -74,4 +76,6 @@ def _described(level: Level, boxes: Tensor) -> Tensor:
     features, margin = level.maps.features, (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2) / 6
     cells = torch.tensor(features.shape[1::-1]) / torch.tensor(level.size)
     middles = (boxes + margin * torch.tensor([1, 1, -1, -1])) * cells.repeat(2)
-    return roi_align(features.float().permute(2, 0, 1)[None], [middles], 1, sampling_ratio=2, aligned=True).flatten(1)
+    return roi_align(
+        features.float().permute(2, 0, 1)[None], [middles], 1, sampling_ratio=2, aligned=True
+    ).flatten(1)

@@ -14,7 +14,11 @@ from lookdown.models.detectors.starter_network import CLASSES, VEHICLES
 from lookdown.models.protocols import DetectorTraits, TileResult
 from lookdown.models.runtime.hardware import Hardware
 
-_BEST_AT = {0.04: ("person",), 0.15: VEHICLES, 0.6: ("baseball field", "sports field", "running track", "bridge")}
+_BEST_AT = {
+    0.04: ("person",),
+    0.15: VEHICLES,
+    0.6: ("baseball field", "sports field", "running track", "bridge"),
+}
 RESOLUTIONS = dict.fromkeys(CLASSES, 0.3) | {name: metres for metres in _BEST_AT for name in _BEST_AT[metres]}
 """Metres a pixel at which the smaller things of a class can still be made out."""
 _LIFT = {"tree": 0.15, "building": 0.08, "person": 0.05}
@@ -41,5 +45,7 @@ class StarterDetector(DetectorTraits):
             scores = chances(levels, found._replace(scores=found.scores + _LIFT.get(channel, 0)))
             names = kinds_of_vehicle(levels, found) if channel == "vehicle" else [channel] * len(scores)
             rows = zip(found.boxes.tolist(), names, scores.tolist(), strict=True)
-            detections += [Detection(Box(*box), name, score) for box, name, score in rows if score >= min_score]
+            detections += [
+                Detection(Box(*box), name, score) for box, name, score in rows if score >= min_score
+            ]
         return TileResult([one for one in detections if one.label in labels])

@@ -52,7 +52,9 @@ def pyramid(maps_of: StarterMaps, tile: Image.Image) -> list[Level]:
     for reduction in (one for one in (2, 4) if min(tile.size) / one >= _LEAST_SIDE):
         size = round(tile.width / reduction), round(tile.height / reduction)
         # As a photo is read, so that a view from further off finds these maps ready.
-        levels.append(Level(maps_of(tile.resize(size, Image.Resampling.LANCZOS, None, 2)), tile.size, reduction))
+        levels.append(
+            Level(maps_of(tile.resize(size, Image.Resampling.LANCZOS, None, 2)), tile.size, reduction)
+        )
     return levels
 
 

@@ -64,9 +64,7 @@ class StarterNetwork(nn.Module):
         broad = self.coarse_output(coarse).float()
         with torch.autocast(pixels.device.type, enabled=False):  # bfloat16 would make neighbouring cells tie
             cells = linear(fine.permute(0, 2, 3, 1).float(), self.output.weight, self.output.bias)
-            cells = cells + interpolate(broad, scale_factor=4, mode="bilinear").permute(
-                0, 2, 3, 1
-            )
+            cells = cells + interpolate(broad, scale_factor=4, mode="bilinear").permute(0, 2, 3, 1)
         reach = _USUAL_REACH * cells[..., -4:].clamp(max=4).exp()
         centres = cell_centres(*cells.shape[1:3]).to(cells.device)
         return cells[..., :-4], torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=-1)

@@ -20,7 +20,9 @@ def reductions_for(detector: StarterDetector, picture: Picture, labels: Sequence
     if not (metres := picture.resolution):
         return _searched(detector, picture, labels)
     # In steps of two, so that classes and questions share their work.
-    return {label: max(MOST_ENLARGED, 2.0 ** round(math.log2(RESOLUTIONS[label] / metres))) for label in labels}
+    return {
+        label: max(MOST_ENLARGED, 2.0 ** round(math.log2(RESOLUTIONS[label] / metres))) for label in labels
+    }
 
 
 def _searched(detector: StarterDetector, picture: Picture, labels: Sequence[str]) -> dict[str, float]:

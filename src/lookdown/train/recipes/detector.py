@@ -20,11 +20,11 @@ from lookdown.datasets.load import load_annotations
 from lookdown.imagery import open_picture
 from lookdown.models import folders
 from lookdown.models.detectors.centre_point import POOR, CentreNetwork, DetectorConfig, SmallDetector
+from lookdown.models.protocols import Look
 from lookdown.models.runtime.hardware import at_once
 from lookdown.models.runtime.mixed_precision import mixed_precision, product_precision
 from lookdown.models.runtime.pretrained import fetch_weights
 from lookdown.perceive.tile_runner import Viewing
-from lookdown.models.protocols import Look
 from lookdown.perceive.tiling import scan
 from lookdown.train.data.splits import Loaders, choose_splits, fingerprint
 from lookdown.train.detection import fitting
