@@ -69,7 +69,7 @@ class Scans:
         """Of a video."""
         from lookdown.perceive.video.footage import watch
 
-        names = detector.labels or tuple(sorted(labels))
+        names = tuple(sorted(labels if hasattr(detector, "plan") else detector.labels or labels))
         if self._watched.get(key := (viewing.region, names), (None,))[0] is not detector:
             self._watched[key] = detector, watch(viewing, detector, names, Thresholds(detector).floor)
         return self._watched[key][1]

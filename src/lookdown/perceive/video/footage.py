@@ -18,12 +18,13 @@ from lookdown.imagery.camera_placing import MAX_TILT, from_flight
 from lookdown.imagery.georeference import Georeference
 from lookdown.imagery.picture import Size, Unplaced, Window
 from lookdown.imagery.video.decoding import Video
-from lookdown.models.protocols import Detector
+from lookdown.models.protocols import Detector, Look
 from lookdown.perceive.alignment.layout import Layout
 from lookdown.perceive.alignment.neighbours import Pair, in_one_sweep, most_alike
 from lookdown.perceive.alignment.places import Shot
 from lookdown.perceive.alignment.ties import SIDE, Keypoints, Tie, projected, tie
 from lookdown.perceive.identities import DOUBTFUL, identify
+from lookdown.perceive.looks import joined, planned
 from lookdown.perceive.thresholds import WEAK, Thresholds
 from lookdown.perceive.tile_runner import Viewing
 from lookdown.perceive.tiling import Scan, scan
@@ -47,14 +48,22 @@ class Footage:
     doubts: tuple[str, ...]
 
 
-def watch(viewing: Viewing, detector: Detector, labels: Sequence[str], min_score: float) -> Footage:
+def watch(viewing: Viewing, detector: Detector, labels: tuple[str, ...], min_score: float) -> Footage:
     video, thresholds, scans = viewing.picture, Thresholds(detector), list[Scan]()
     assert isinstance(video, Video)
+    looks: list[Look] = []
 
     def detect(frame: Picture) -> list[Detection]:
-        scans.append(
-            replace(seen := scan(Viewing(frame, viewing.region), detector, labels, min_score), detections=[])
+        nonlocal looks
+        plan = looks or planned(frame, detector, labels)
+        seen = joined(
+            detector, [(one, scan(Viewing(frame, viewing.region), detector, one, min_score)) for one in plan]
         )
+        if any(
+            map(thresholds.counts, seen.detections)
+        ):  # so the scale is right, and need not be sought again
+            looks = plan
+        scans.append(replace(seen, detections=[]))
         return seen.detections
 
     with tempfile.TemporaryDirectory() as scratch:
