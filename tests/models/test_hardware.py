@@ -10,17 +10,15 @@ from PIL import Image
 from safetensors.torch import save_file
 from train import samples
 
-from lookdown import Box, LookdownError
-from lookdown.core.boxes import corners
+from lookdown import LookdownError
 from lookdown.core.prompts import Prompt
-from lookdown.imagery import open_picture
-from lookdown.models.detectors.by_example import ExampleDetector, _encoder
 from lookdown.models.folders import read_tensors
 from lookdown.models.general.writers import load_writer
 from lookdown.models.loading import load_detector, load_model
 from lookdown.models.runtime.batch_halving import Halving, batches
 from lookdown.models.runtime.hardware import choose_hardware
 from lookdown.models.runtime.image_encoder import ImageEncoder
+from lookdown.models.runtime.patch_encoder import PatchEncoder
 
 IMAGE = Image.fromarray(np.random.default_rng(0).integers(0, 255, (100, 128, 3), dtype=np.uint8))
 PROMPTS = [Prompt(f"{n * 7919} is it?", ("yes", "no") if n % 2 else (), 3) for n in range(12)]
@@ -84,7 +82,7 @@ def test_a_detector_finds_what_it_does_on_the_processor(family, device, tmp_path
 @pytest.mark.parametrize("device", devices.ALL)
 def test_encoders_and_writers_work_as_on_the_processor(device, tmp_path, monkeypatch):
     monkeypatch.setenv("LOOKDOWN_PRECISION", "float32")
-    encoder, (image, things) = samples.image_encoder(tmp_path / "encoder"), samples.dotted(0)
+    encoder, (image, _) = samples.image_encoder(tmp_path / "encoder"), samples.dotted(0)
     tokenizer = tiny._tokenizer()
     tokenizer.chat_template = "{{ messages[0].content }}"
     writer = tiny._save(
@@ -92,15 +90,11 @@ def test_encoders_and_writers_work_as_on_the_processor(device, tmp_path, monkeyp
     )
 
     def work():
-        _encoder.cache_clear()
-        with open_picture(image) as picture:
-            found = ExampleDetector(picture, [Box(*things[0][1])], encoder).detect(image, ["it"], 0.5)
-        boxes = corners([one.box for one in found.detections])
-        return boxes, ImageEncoder(encoder).encode([image]), load_writer(writer)("Say")[:5]
+        patches = PatchEncoder(encoder, choose_hardware())(image, layers=[1]).numpy()
+        return patches, ImageEncoder(encoder).encode([image]), load_writer(writer)("Say")[:5]
 
-    (boxes, vector, text), expected = on_both(device, work)
-    _encoder.cache_clear()
-    assert len(boxes) and boxes == pytest.approx(expected[0], abs=0.5)
+    (patches, vector, text), expected = on_both(device, work)
+    assert patches == pytest.approx(expected[0], abs=1e-2)
     assert vector == pytest.approx(expected[1], abs=1e-2) and text == expected[2]
 
 

@@ -2,7 +2,7 @@ import re
 import zipfile
 
 import pytest
-from doubles import StubDetector, StubModel, scene, write_raster
+from doubles import StubModel, scene, write_raster
 from PIL import Image
 from web.parts import SlowDetector, drag, encoded, on_screen
 from web.using import (
@@ -22,7 +22,6 @@ from web.using import (
 
 from lookdown.datasets.load import load_annotations
 from lookdown.imagery import open_picture
-from lookdown.models.detectors import by_example
 
 
 def choose_next(page, key):
@@ -164,29 +163,6 @@ def test_a_long_scan_shows_progress_and_can_be_cancelled(serve, visit):
     ask(page, "What is this?")
     expect(shown(page)).to_have_text("A field.")
     assert detector.calls < 300 and page.locator(".notice").count() == 0
-
-
-def test_marked_examples_are_what_is_counted(serve, visit, monkeypatch):
-    given = []
-
-    def detector_of(picture, boxes):
-        given.extend(boxes)
-        return StubDetector(sees=("blue",))
-
-    monkeypatch.setattr(by_example, "ExampleDetector", detector_of)
-    page = visit(serve())
-    add(page, scene(SIZE, red=CARS[:1], blue=CARS[1:]))
-    ready(page)
-    page.click("#tool-examples")
-    for box in CARS[:3]:
-        drag(page, SIZE, box)
-    page.mouse.click(*on_screen(page, SIZE, 130, 215))
-    page.fill("#like-name", "cars")
-    page.click("#count-like")
-    expect(shown(page)).to_have_text("3")
-    ask(page, "Count the cars")
-    expect(page.locator(".card .answer strong")).to_have_text(["3", "3"])
-    assert [tuple(box) for box in given] == [pytest.approx(box, abs=3) for box in CARS[1:3]]
 
 
 def test_text_stays_text(serve, visit):

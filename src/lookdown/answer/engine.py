@@ -9,13 +9,13 @@ from lookdown.answer.asked_part import AskedPart
 from lookdown.answer.asks import (
     Region,
     Within,
-    as_box,
     as_zones,
     checked_questions,
     checked_region,
     not_a_path,
 )
 from lookdown.answer.cover import segmenting
+from lookdown.answer.example_questions import examples_for
 from lookdown.answer.loaded_models import (
     DetectorSource,
     LoadedModels,
@@ -32,6 +32,7 @@ from lookdown.answer.verdicts import UNKNOWN, Verdict
 from lookdown.core.answers import Answer, Ask, Cover, Findings
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
+from lookdown.core.examples import Like, as_examples
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, open_picture
 from lookdown.language.categories import EVERYDAY, Categories
@@ -96,6 +97,11 @@ class Lookdown:
         return self._by_example or self._models.detector
 
     @property
+    def usual_detector(self) -> Detector | None:
+        """For the classes that have no examples."""
+        return self._models.detector
+
+    @property
     def segmenter(self) -> Segmenter | None:
         return self._marked() if self._marked else self._models.segmenter
 
@@ -109,20 +115,22 @@ class Lookdown:
             return "segmenter"
         if hasattr(member, "masks"):
             return "outliner"
-        return "detector" if hasattr(member, "detect") else "model" if member is self.model else "partner"
+        if not hasattr(member, "detect"):
+            return "model" if member is self.model else "partner"
+        return "usual_detector" if self._by_example and member.name != self._by_example.name else "detector"
 
     @property
     def labels(self) -> Labels:
         """The detector's, and the names that they answer to."""
         return Labels(self.detector.labels if self.detector else (), self._categories)
 
-    def like(self, image: PictureSource | Picture, examples: Iterable[Region]) -> Self:
+    def like(self, image: PictureSource | Picture, examples: Like) -> Self:
         """The same models, except that it counts and finds what looks like the boxes marked in `image`."""
-        from lookdown.models.detectors.by_example import ExampleDetector
+        from lookdown.perceive.marked_examples import ExampleDetector
 
         other = copy.copy(self)
         with self._open(image) as picture:
-            other._by_example = ExampleDetector(picture, [picture.clip(as_box(box)) for box in examples])
+            other._by_example = ExampleDetector(picture, as_examples(examples))
         return other
 
     def ask(
@@ -176,8 +184,8 @@ class Lookdown:
             viewing = Viewing(picture, checked_region(picture, region), self.progress, self.run_tiles)
             if (detector := self.detector) is None:
                 raise LookdownError("there is no detector to detect with")
-            if self._by_example and len(names) > 1:
-                raise LookdownError("the examples are of one kind of thing: name one class at most")
+            if self._by_example and not detector.labels and len(names) > 1:
+                raise LookdownError("the examples are of one kind of thing: name each, as in car=10,20,40,35")
             labels = self.labels.required(names or ["object"] * bool(self._by_example), detector.name)
             self._scans = self._scans.for_image(image)
             parts = [AskedPart.of(viewing, zone) for zone in as_zones(within) or [None]]
@@ -223,16 +231,16 @@ class Lookdown:
         if part.is_empty:
             return dict.fromkeys(asks, Verdict(UNKNOWN, 0.0, "none"))
         person = Person(tuple(dict.fromkeys(one.label for one in corrected if one.spans(part.viewing))))
-        by_finder: dict[Person | None, list[Ask]] = defaultdict(list)
+        by_finder: dict[tuple[Person | None, Detector | None], list[Ask]] = defaultdict(list)
         for ask in asks:
-            by_finder[person if person.has_seen_all_of(ask.text) else None].append(ask)
-        shared = part.viewing, self._models, self._by_example, self._categories, self._scans, corrected
+            seen_by = person if person.has_seen_all_of(ask.text) else None
+            by_finder[seen_by, examples_for(ask, self._by_example, self._categories)].append(ask)
         verdicts: dict[Ask, Verdict] = {}
         planner, sources = _planning_for(part.viewing.picture)
-        for finder, group in by_finder.items():
-            verdicts |= planner(
-                sources(*shared, finder, marked=self._marked), self._facts, self._as_asked
-            ).answer(group)
+        for (seen_by, examples), group in by_finder.items():
+            shared = part.viewing, self._models, examples, self._categories, self._scans, corrected
+            drawn_on = sources(*shared, seen_by, marked=self._marked)
+            verdicts |= planner(drawn_on, self._facts, self._as_asked).answer(group)
         return verdicts
 
     def _findings(

@@ -10,12 +10,12 @@ from typing import Any
 
 from PIL import Image
 
-from lookdown.answer.asks import Region
 from lookdown.answer.engine import Lookdown
 from lookdown.answer.requests import Request, Setup
 from lookdown.cluster import Cluster
 from lookdown.core.answers import Findings
 from lookdown.core.errors import LookdownError, PictureError
+from lookdown.core.examples import Like, as_examples
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, list_pictures, open_picture
 from lookdown.models.loading import is_url
@@ -36,7 +36,7 @@ class Job(ExitStack):
         self,
         path: PictureSource,
         request: Request,
-        like: Sequence[Region] = (),
+        like: Like = (),
         like_in: PictureSource | None = None,
         ray: str | None = None,
         progress: Progress | None = None,
@@ -45,11 +45,11 @@ class Job(ExitStack):
         super().__init__()
         self._path, self._request, self._progress = path, request, progress or quiet
         self._is_folder = not isinstance(path, Image.Image) and Path(path).is_dir()
-        if like and like_in is None and self._is_folder:
+        if (like := as_examples(like)) and like_in is None and self._is_folder:
             raise LookdownError(f"{path} is a folder: say with --like-in which image the examples are in")
         if ray is not None and isinstance(path, Image.Image):
             raise LookdownError("workers read an image from its file: save it, and give its path")
-        self._setup = Setup(options, [tuple(box) for box in like], like_in or (path if like else None))
+        self._setup = Setup(options, like, like_in or (path if like else None))
         self._cluster = None if ray is None else self.enter_context(Cluster(ray))
         self._journals: dict[str, SavedResults] = {}
         # Taken before they are read, in case they change meanwhile.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from lookdown.answer.example_questions import read_about
 from lookdown.answer.measuring.evaluator import evaluate, with_its_name
 from lookdown.answer.measuring.logic import together
 from lookdown.answer.measuring.selection import can_find, names_in
@@ -74,6 +75,8 @@ class Planner:
 
     def _read(self, ask: Ask) -> Reading:
         """A detector is loaded only for a question about things, and then its labels are names too."""
+        if examples := self.sources.by_example:
+            return read_about(ask, examples)
         after = ask.history[-1][0] if ask.history else ""
         reading = read(ask.text, after=after)
         if names_in(reading.parts) and (detector := self.sources.detector) and detector.labels:
@@ -93,7 +96,8 @@ class Planner:
             return True
         measurable = all(map(self._can_measure, things_in(reading.parts)))
         if measurable and not any(isinstance(one, Judge | Choose | Describe | Untellable) for one in nodes):
-            is_vague = (is_yes_or_no(query) and bool(reading.left_over)) or ANYTHING.name in names_in(query)
+            is_unnamed = ANYTHING.name in names_in(query) and not self.sources.by_example
+            is_vague = (is_yes_or_no(query) and bool(reading.left_over)) or is_unnamed
             return is_vague and models.has_model and (self.as_asked or models.has_specialist)
         return models.has_model and bool(ask.max_tokens or self.as_asked or models.has_specialist)
 

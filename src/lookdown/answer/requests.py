@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from lookdown.answer.asks import Region
 from lookdown.answer.engine import Lookdown
 from lookdown.core.answers import Answer, Ask, Cover, Findings
 from lookdown.core.boxes import Box
+from lookdown.core.examples import Example
 from lookdown.core.progress import Progress
 from lookdown.imagery import PictureSource
 from lookdown.imagery.zones import Zone
@@ -78,7 +78,7 @@ def _faults(picture: Path, error: Exception, zones: Sequence[Zone]) -> list[dict
 class Setup:
     options: dict[str, Any]
     """Those of `Lookdown`."""
-    like: Sequence[Region]
+    like: Sequence[Example]
     like_in: PictureSource | None
 
     def engine(self, progress: Progress | None = None) -> Lookdown:

@@ -1,12 +1,13 @@
 """`ask`, `detect` and `segment` on an image or a folder of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from lookdown.answer.asks import Region, Within, as_box, as_zones, checked_questions
 from lookdown.answer.jobs import Job
 from lookdown.answer.requests import Asking, Detecting, Segmenting
 from lookdown.core.answers import Answer, Ask, Cover, Findings
+from lookdown.core.examples import Like
 from lookdown.imagery import PictureSource
 
 
@@ -15,7 +16,7 @@ def ask(
     *questions: str | Ask | Iterable[str | Ask],
     region: Region | None = None,
     within: Within = None,
-    like: Sequence[Region] = (),
+    like: Like = (),
     like_in: PictureSource | None = None,
     outlines: bool = False,
     ray: str | None = None,
@@ -33,7 +34,7 @@ def detect(
     *classes: str | Iterable[str],
     region: Region | None = None,
     within: Within = None,
-    like: Sequence[Region] = (),
+    like: Like = (),
     like_in: PictureSource | None = None,
     outlines: bool = False,
     ray: str | None = None,

@@ -18,7 +18,10 @@ Policy = Annotated[
 ]
 Like = Annotated[
     list[str] | None,
-    typer.Option(metavar="X1,Y1,X2,Y2", help="Count what looks like this box. Repeat it for three or so."),
+    typer.Option(
+        metavar="[CLASS=]X1,Y1,X2,Y2",
+        help="Count what looks like this box; repeat it for three or so. not-CLASS= marks a counter-example.",
+    ),
 ]
 LikeIn = Annotated[
     Path | None, typer.Option(metavar="IMAGE", help="Where the --like boxes are, if not in PATH.")
@@ -121,7 +124,7 @@ def ask(
         partner=partner,
         policy=policy,
         precision=precision,
-        like=_examples(like),
+        like=like or (),
         like_in=like_in,
         ray=ray,
     )
@@ -158,7 +161,7 @@ def detect(
         detector=unless_none(detector),
         outliner=unless_none(outliner),
         precision=precision,
-        like=_examples(like),
+        like=like or (),
         like_in=like_in,
         ray=ray,
     )
@@ -206,19 +209,11 @@ def unless_none(name: str) -> str | None:
     return None if name.lower() == "none" else name
 
 
-def _box(option: str, text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise LookdownError(f"{option} {text}: expected four numbers, such as 100,50,600,400") from None
-
-
 def _region(text: str | None) -> list[float] | None:
-    return None if text is None else _box("--region", text)
-
-
-def _examples(texts: list[str] | None) -> list[list[float]]:
-    return [_box("--like", text) for text in texts or ()]
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise LookdownError(f"--region {text}: expected four numbers, such as 100,50,600,400") from None
 
 
 def parse_bands(text: str | None) -> list[int] | None:

@@ -113,6 +113,13 @@ def overlapping(first: Corners, second: Corners) -> NDArray[np.intp]:
     return shapely.STRtree(shapely.box(*second.T)).query(shapely.box(*first.T))
 
 
+def on_one_object(first: Corners, second: Corners) -> NDArray[np.intp]:
+    """Like `overlapping`, for boxes that were drawn in different ways and so agree only roughly."""
+    pairs = overlapping(first, second)
+    one, other = first[pairs[0]], second[pairs[1]]
+    return pairs[:, areas(_clip(one, other)) > np.minimum(areas(one), areas(other)) / 2]
+
+
 def _inside(boxes: Corners, bounds: Corners) -> NDArray[np.bool_]:
     return np.asarray((boxes[:, :2] >= bounds[:, :2]).all(1) & (boxes[:, 2:] <= bounds[:, 2:] + 1e-6).all(1))
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from lookdown.core.answers import Answer
 from lookdown.core.boxes import Box, Detection
+from lookdown.core.examples import Example
 
 
 class Mark(Struct, omit_defaults=True):
@@ -16,6 +17,14 @@ class Mark(Struct, omit_defaults=True):
     """By a person, here or in the layer that this one was derived from."""
     added: bool = False
     removed: bool = False
+    learnt_from: str = ""
+    """The picture whose corrections found it."""
+    dropped_by: str = ""
+    """The picture whose corrections speak against it."""
+
+    @property
+    def stands(self) -> bool:
+        return not (self.removed or self.dropped_by)
 
 
 class KeptLayer(Struct):
@@ -33,13 +42,23 @@ class KeptLayer(Struct):
 
     @property
     def standing(self) -> list[Mark]:
-        return [mark for mark in self.marks if not mark.removed]
+        return [mark for mark in self.marks if mark.stands]
 
     @property
     def changes(self) -> str:
         added = sum(mark.added and not mark.removed for mark in self.marks)
         removed = sum(mark.removed and not mark.added for mark in self.marks)
         return f"{added} added, {removed} removed" if added or removed else ""
+
+    @property
+    def learnt(self) -> str:
+        more = sum(mark.stands for mark in self.marks if mark.learnt_from)
+        fewer = sum(not (mark.learnt_from or mark.removed) for mark in self.marks if mark.dropped_by)
+        return f"{more} found, {fewer} dropped" if more or fewer else ""
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return (self.unsure or bool(self.learnt)) and not self.checked
 
     @property
     def is_corrected(self) -> bool:
@@ -70,7 +89,7 @@ class Job(Struct):
     models: str = ""
     """A digest of those that answer it."""
     region: Box | None = None
-    like: tuple[Box, ...] = ()
+    like: tuple[Example, ...] = ()
     like_in: str | None = None
     state: Literal["running", "stopped", "done"] = "running"
     error: str | None = None

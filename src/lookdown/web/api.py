@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 from lookdown.answer.asks import as_box, checked_questions
 from lookdown.core.answers import Answer, Ask, Findings
-from lookdown.core.boxes import Box
+from lookdown.core.examples import as_examples
 from lookdown.web.counted import what_was_counted
 from lookdown.web.guard import UPLOADS
 from lookdown.web.library import Library
@@ -77,7 +77,7 @@ def question_routes(library: Library, worker: Worker) -> APIRouter:
             raise Refusal(400, "like_in needs the boxes of like")
         ticket = Ticket(
             await asyncio.to_thread(library.find, body.image),
-            examples=tuple(Box(*box) for box in body.like),
+            examples=as_examples(body.like),
             examples_in=await asyncio.to_thread(library.find, body.like_in) if body.like_in else None,
             region=as_box(body.region),
             **what,

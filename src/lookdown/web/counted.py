@@ -4,7 +4,8 @@ from lookdown.core.answers import Answer
 from lookdown.core.boxes import Box
 from lookdown.core.filters import PICTURE_SIDES, Within, all_of, conjuncts
 from lookdown.core.queries import Count
-from lookdown.language.reading import read
+from lookdown.language.given_names import read_with_names
+from lookdown.language.nouns import canonical
 from lookdown.language.writing import things_in_words
 from lookdown.web.schemas import Counted
 
@@ -14,7 +15,8 @@ def what_was_counted(answer: Answer, region: Box) -> Counted | None:
 
     The label keeps the question's conditions: a detector must not learn that only red cars are cars.
     """
-    (query, _), *others = read(answer.reading or answer.question).parts
+    names = list({canonical(one.label) for one in answer.boxes})  # examples may be called anything
+    (query, _), *others = read_with_names(answer.reading or answer.question, names).parts
     if (
         answer.error
         or others

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from lookdown.answer.asks import MAX_CHOICES
 from lookdown.core.answers import Answer, Opinion, Total
 from lookdown.core.boxes import Box, Detection
+from lookdown.core.examples import MAX_EXAMPLES
 
 _MOST_FIELDS = 100
 
@@ -16,6 +17,13 @@ Pixel = Annotated[float, Field(ge=-1e7, le=1e7)]
 Corners = Annotated[list[Pixel], Field(min_length=4, max_length=4, description="x1, y1, x2, y2 in pixels")]
 Image = Annotated[
     str, Field(description="An upload's id, the id or path of an image in the served folder, or a data URL")
+]
+Examples = Annotated[
+    list[Corners | Annotated[str, Field(max_length=300)]],
+    Field(
+        max_length=MAX_EXAMPLES,
+        description="Count what looks like these boxes. As text: car=x1,y1,x2,y2, or not-car=x1,y1,x2,y2",
+    ),
 ]
 
 
@@ -36,7 +44,7 @@ class Body(BaseModel):
 class Search(Body):
     image: Image
     region: Corners | None = None
-    like: list[Corners] = Field([], max_length=50, description="Count what looks like these boxes")
+    like: Examples = []
     like_in: Image | None = Field(None, description="Where the `like` boxes are, if not in `image`")
     stream: bool = Field(False, description="Send progress, and then the result, as server-sent events")
 
@@ -148,7 +156,7 @@ class Question(Body):
     image: str
     all: bool = False
     region: Corners | None = None
-    like: list[Corners] = Field([], max_length=50)
+    like: Examples = []
 
 
 class Correction(Body):
@@ -158,6 +166,10 @@ class Correction(Body):
     label: Label | None = None
     checked: bool | None = None
     seen: int | None = Field(None, description="The revision whose boxes were checked")
+
+
+class Lesson(Body):
+    all: bool = Field(False, description="Also teach the same question's counts of the other images")
 
 
 class ImageInfo(BaseModel):

@@ -112,10 +112,10 @@ def _project(given: Location | None, folder: Path | None, scratch: Path, say: Sa
 
 def _fetch_example_encoder(say: Say) -> None:
     """Now, since there may be no internet where examples are first marked."""
-    from lookdown.models.detectors.by_example import ENCODER, PatchEncoder
+    from lookdown.models.runtime.patch_encoder import patch_encoder
 
     try:
-        PatchEncoder(ENCODER)
+        patch_encoder()
     except LookdownError as error:
         say(f"Counting by example will not work: {error}")
 

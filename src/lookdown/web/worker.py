@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import threading
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -13,6 +13,8 @@ from lookdown.answer.engine import Lookdown
 from lookdown.answer.measuring.corrections import Corrected
 from lookdown.core.answers import Ask, Findings
 from lookdown.core.boxes import Box
+from lookdown.core.examples import Example
+from lookdown.imagery import Picture
 from lookdown.web.limits import Refusal
 from lookdown.web.pictures import OpenPictures, Shown
 
@@ -39,10 +41,12 @@ class Ticket:
     classes: Sequence[str] = ()
     region: Box | None = None
     min_score: float | None = None
-    examples: tuple[Box, ...] = ()
+    examples: tuple[Example, ...] = ()
     examples_in: Shown | None = None
     corrected: Sequence[Corrected] = ()
     streams_text: bool = False
+    work: Callable[[Lookdown, Picture], Findings] | None = None
+    """Done in place of either."""
     searched: Box = field(init=False)
     """`region` within the image, once that is open."""
     alone: bool = False
@@ -159,6 +163,8 @@ class Worker:
         with self._pictures.using(first.image.file) as picture:
             for ticket in tickets:
                 ticket.searched = picture.clip(ticket.region)
+            if first.work:
+                return [[first.work(engine, picture)]]
             if not first.asks:
                 return [[engine.detect(picture, first.classes, first.min_score, first.region)]]
             asks = [self._watched(ask, ticket) for ticket in tickets for ask in ticket.asks]

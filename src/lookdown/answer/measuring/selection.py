@@ -34,7 +34,7 @@ def names_in(*nodes: object) -> list[str]:
 
 
 def can_find(sources: Sources, things: Filter) -> bool:
-    if sources.by_example and len(names_in(things)) > 1:  # the examples are of one kind of thing
+    if sources.finds_one_kind and len(names_in(things)) > 1:
         return False
     if any(map(sources.too_small, kinds_in(things))):
         return False
@@ -96,12 +96,12 @@ class Selection:
         if not can_find(sources, things):
             unknown = [name for name in kinds_in(things) if not sources.labels.meaning(name).labels]
             if not unknown:
-                raise CannotTell("The examples are of one kind of thing only.")
+                raise CannotTell("The examples are of one kind of thing only: give each its class.")
             lacking = " or ".join(things_in_words(Class(name)) for name in unknown)
             advice = ADVICE if COVER.isdisjoint(unknown) else "Name one that outlines it with --detector."
             raise CannotTell(f"No detector at hand finds {lacking}. {advice}")
         names = [name for name in names_in(things, *also) if sources.labels.meaning(name).labels]
-        filtering = sources.filtering(names[:1] if sources.by_example else names)
+        filtering = sources.filtering(names[:1] if sources.finds_one_kind else names)
         return cls(sources, filtering, filtering.select(things), names)
 
     @property
@@ -118,7 +118,7 @@ class Selection:
         if filtering.not_applied:
             words = ", ".join(f"'{words}'" for words in dict.fromkeys(filtering.not_applied))
             doubts.insert(0, f"Not applied: {words}.")
-        if ANYTHING.name in self.names and detector.labels:
+        if ANYTHING.name in self.names and detector.labels and not self.sources.by_example:
             doubts.append("Only the classes that the detector knows were looked for.")
         if not (self.filtering.layer.needs_no_check or self.checker):
             doubts.append(unchecked(filtering.layer))

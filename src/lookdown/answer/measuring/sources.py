@@ -70,6 +70,11 @@ class Sources:
     def detector(self) -> Detector | None:
         return self.person or self.by_example or self.models.detector_for_questions
 
+    @property
+    def finds_one_kind(self) -> bool:
+        """Examples without a class stand for any name, but for only one."""
+        return self.by_example is not None and self.by_example.labels is None
+
     @cached_property
     def labels(self) -> Labels:
         return Labels(self.detector.labels if self.detector else (), self.categories)

@@ -1,160 +1,128 @@
 """Finds what looks like a few marked boxes, by a frozen encoder's features and no training.
 
-The template is the examples' mean feature, weighted against what is common in the picture
+A class's template is its examples' mean feature, weighted against what is common in the picture
 (linear discriminant analysis). Objects are the peaks of its response.
 """
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import product
-from statistics import median
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, layer_norm, max_pool2d, pad
-from transformers import AutoModel
+from torch.nn.functional import avg_pool2d, grid_sample, interpolate, max_pool2d
+from torchvision.ops import nms
 
-from lookdown.core.boxes import Box, Detection
+from lookdown.core.boxes import Box, Corners, Detection
 from lookdown.core.errors import LookdownError
-from lookdown.imagery import Picture
+from lookdown.core.examples import Example
 from lookdown.models.protocols import DetectorTraits, TileResult
-from lookdown.models.runtime import kernels
-from lookdown.models.runtime.batch_halving import needing_memory
-from lookdown.models.runtime.hardware import choose_hardware
-from lookdown.models.runtime.pretrained import fetch_weights
+from lookdown.models.runtime.patch_encoder import ENCODER, patch_encoder
 
-ENCODER = "facebook/dinov2-small"
-OBJECT_PATCHES, TILE_PATCHES = 3, 24
-SHRINKAGE = 20.0
-MATCH = 0.72
-"""A peak counts from this share of the response that an example gives to the other examples' template."""
-SMALLEST_EXAMPLE, MAX_EXAMPLES = 4, 50
-_MEAN, _SPREAD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
+NAME = f"{ENCODER}, by example"
+TILE, OBJECT_SIDE = 448, 42
+_SHRINKAGE, _MATCH = 40.0, 0.7
 
 
-class PatchEncoder:
-    def __init__(self, name: str) -> None:
-        self._hardware = hardware = choose_hardware()
-        self._network: Any = fetch_weights(AutoModel, name, hardware.dtype).to(hardware.device)
-        self.name, self.patch = name, self._network.config.patch_size
-        if kernels.available(hardware):
-            kernels.pack_linears(self._network, hardware.dtype)
+class MarkedTile(NamedTuple):
+    image: Image.Image
+    examples: Sequence[Example]
+    boxes: Corners
+    """Theirs, in its pixels."""
 
-    @torch.inference_mode()
-    @needing_memory("one tile")
-    def __call__(self, image: Image.Image) -> Tensor:
-        """(row, column, feature): a middle layer for texture, and the last for what things are."""
-        pixels = (torch.from_numpy(np.array(image)[None]) - torch.tensor(_MEAN)) / torch.tensor(_SPREAD)
-        pixels = pixels.permute(0, 3, 1, 2).to(self._hardware.device, self._hardware.dtype)
-        states = self._network(pixels, output_hidden_states=True).hidden_states
-        layers = (states[len(states) * 2 // 5][:, 1:].float(), states[-1][:, 1:].float())
-        features = torch.cat([layer_norm(layer, layer.shape[-1:]) for layer in layers], dim=-1)
-        grid = features.unflatten(1, (image.height // self.patch, -1)).cpu()
-        # Blended with their neighbours, so that the two ends of an object do not make two peaks.
-        near = avg_pool2d(grid.movedim(-1, 1), 3, 1, 1, count_include_pad=False).movedim(1, -1)
-        return (grid + near)[0] / 2
+    @property
+    def centres(self) -> Tensor:
+        return torch.from_numpy(self.boxes).unflatten(1, (2, 2)).mean(1)
 
 
-@lru_cache(maxsize=1)
-def _encoder(name: str) -> PatchEncoder:
-    return PatchEncoder(name)
+def zoom_for(side: float) -> float:
+    """In steps, so that one more example seldom changes it."""
+    return float(2 ** (round(2 * math.log2(OBJECT_SIDE / side)) / 2))
 
 
-class ExampleDetector(DetectorTraits):
-    labels: tuple[str, ...] | None = None
-    threshold, aerial, multi_scale = 0.5, True, False
-    same_object = 0.25
-    caveat = "These are look-alikes of the marked examples: check the boxes, and mark one that was missed."
+def _colours(image: Image.Image, points: Tensor) -> Tensor:
+    small = image.resize((56, 56), Image.Resampling.BOX)
+    places = (points / torch.tensor(image.size) * 56).int().clamp(0, 55).tolist()
+    return torch.tensor([small.getpixel(place) for place in places]).reshape(-1, 3).float()
 
-    def __init__(self, picture: Picture, examples: Sequence[Box], encoder: str = ENCODER) -> None:
-        if not 1 <= len(examples) <= MAX_EXAMPLES:
-            raise LookdownError(f"mark from 1 to {MAX_EXAMPLES} examples; three or so do well")
-        side = median(math.sqrt(box.area) for box in examples)
-        if side < SMALLEST_EXAMPLE:
-            raise LookdownError(
-                f"{picture.name}: examples under {SMALLEST_EXAMPLE} px are too small to match"
-            )
-        for box in examples:
-            picture.require_data(box)
-        self._encode = _encoder(encoder)
-        self.name = f"{encoder}, by example"
-        self._step = side / OBJECT_PATCHES  # the picture's pixels in one patch
-        self.tile_side = round(TILE_PATCHES * self._step)
-        place = picture.georeference
-        self.ground_resolution = max(place.resolution(*examples[0].centre)) if place else None
-        # Features depend on how much is seen around them, so the examples are seen in tiles too.
-        tiles = [_square(picture, box, self.tile_side) for box in examples]
-        grids = [self._features(picture.read(tile).image) for tile in tiles]
-        marked = list(map(_under, examples, tiles, grids))
-        background = [grid.flatten(0, 1) for grid in (*grids, *self._surroundings(picture, examples[0]))]
-        self._weights, self._offset = _template(marked, torch.cat(background))
+
+class LookAlikes(DetectorTraits):
+    name, threshold, aerial, multi_scale, same_object = NAME, 0.5, True, False, 0.25
+
+    def __init__(self, tiles: Sequence[MarkedTile], zoom: float, ground_resolution: float | None) -> None:
+        self._zoom, self.tile_side, self.ground_resolution = zoom, round(TILE / zoom), ground_resolution
+        self._examples = [one for tile in tiles for one in tile.examples]
+        self._names = list(dict.fromkeys(one.name for one in self._examples))
+        self.labels = tuple(self._names) if all(self._names) else None
+        grids = [self._features(tile.image) for tile in tiles]
+        common = torch.cat([grid.flatten(0, 1) for grid in grids])
+        self._mean, spread = common.mean(0), common.std(0, correction=0)
+        self._spread = spread + 0.1 * spread.mean() + 1e-6
+        common = (common - self._mean) / self._spread
+        self._white = torch.linalg.inv(common.T @ common / len(common) + _SHRINKAGE * torch.eye(len(spread)))
+        self._marked = torch.cat(
+            [
+                self._at(grid, tile.centres, tile.image)
+                for tile, grid in zip(tiles, grids, strict=True)
+                if tile.examples
+            ]
+        )
+        self._colours = torch.cat([_colours(tile.image, tile.centres) for tile in tiles])
+        self._templates = [self._template(name) for name in self._names]
+
+    def _template(self, name: str) -> tuple[Tensor, float]:
+        own = [n for n, one in enumerate(self._examples) if one.name == name and not one.counter]
+        templates = self._marked[own] @ self._white
+        responses, count = templates @ self._marked[own].T, len(own)
+        mean = responses.mean()
+        if mean <= 0:
+            raise LookdownError("the examples do not stand out from the rest of the image")
+        held = (responses.sum() - responses.trace()) / (count * (count - 1)) if count > 1 else 0.7 * mean
+        side = float(torch.tensor([self._examples[n].box.area for n in own]).median().sqrt())
+        return templates.mean(0) / max(held, 0.4 * mean), side
 
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
-        response = self._features(tile) @ self._weights - self._offset
-        scores = torch.sigmoid((response - MATCH) * 10)
-        peaks = (max_pool2d(response[None], 3, 1, 1)[0] == response) & (scores >= min_score)
-        padded, nudges = pad(response, (1, 1, 1, 1)), torch.tensor([-1.0, 0, 1])
-        found = []
-        for row, column in peaks.nonzero().tolist():
-            near = (padded[row : row + 3, column : column + 3] - response[row, column] / 2).clamp(min=1e-6)
-            x = (column + 0.5 + (near.sum(0) @ nudges / near.sum()).item()) * tile.width / response.shape[1]
-            y = (row + 0.5 + (near.sum(1) @ nudges / near.sum()).item()) * tile.height / response.shape[0]
-            half = self._step * OBJECT_PATCHES / 2  # square, as an object may lie any way round
-            found.append(
-                Detection(Box(x - half, y - half, x + half, y + half), labels[0], scores[row, column].item())
-            )
+        grid, found = self._features(tile), []
+        for name, (template, side) in zip(self._names, self._templates, strict=True):
+            response = ((grid - self._mean) / self._spread @ template)[None, None]
+            response = interpolate(response, scale_factor=2, mode="bicubic")[0]
+            scores = torch.sigmoid((response[0] - _MATCH) * 10)
+            peaks = (max_pool2d(response, 3, 1, 1) == response)[0] & (scores >= min_score)
+            centres = (peaks.nonzero().flip(1) + 0.5) * tile.width / response.shape[2]
+            boxes, scores = torch.cat([centres - side / 2, centres + side / 2], 1), scores[peaks]
+            wins = self._wins(name, self._at(grid, centres, tile), _colours(tile, centres))
+            for n in nms(boxes, scores, 0.2).tolist():
+                if wins[n]:
+                    found.append(Detection(Box(*boxes[n].tolist()), name or labels[0], float(scores[n])))
         return TileResult(found)
 
+    def rejected(self, tile: MarkedTile) -> list[Example]:
+        wins = self._wins(
+            self._names[0],
+            self._at(self._features(tile.image), tile.centres, tile.image),
+            _colours(tile.image, tile.centres),
+        )
+        return [one for one, is_alike in zip(tile.examples, wins, strict=True) if not is_alike]
+
+    def _wins(self, name: str, features: Tensor, colours: Tensor) -> Tensor:
+        """Which are more like the class than like any other class, or any of its counter-examples."""
+        kinds = [
+            [n for n, one in enumerate(self._examples) if one[1:] == (each, False)] for each in self._names
+        ]
+        kinds += [[n] for n, one in enumerate(self._examples) if one[1:] == (name, True)]
+        means = torch.stack([self._marked[rows].mean(0) for rows in kinds])
+        alike = features @ self._white @ means.T / (means @ self._white * means).sum(1).sqrt()
+        alike = alike / (features @ self._white * features).sum(1, keepdim=True).sqrt()
+        alike -= torch.stack([torch.cdist(colours, self._colours[rows]).amin(1) for rows in kinds], 1) / 255
+        return alike.argmax(1) == self._names.index(name)
+
+    def _at(self, grid: Tensor, points: Tensor, tile: Image.Image) -> Tensor:
+        places = (points / torch.tensor(tile.size) * 2 - 1)[None, None].float()
+        features = grid_sample(grid.movedim(-1, 0)[None], places, "bilinear", "border", False)[0, :, 0].T
+        return (features - self._mean) / self._spread
+
     def _features(self, tile: Image.Image) -> Tensor:
-        width, height = (max(1, round(side / self._step)) * self._encode.patch for side in tile.size)
-        return self._encode(tile.resize((width, height), Image.Resampling.BICUBIC))
-
-    def _surroundings(self, picture: Picture, example: Box) -> list[Tensor]:
-        """The features of up to nine tiles around an example, where the picture surely has data."""
-        side = self.tile_side
-        x1, y1, x2, y2 = map(int, _square(picture, example, 3 * side))
-        corners = product(range(x1, x2, side), range(y1, y2, side))
-        windows = [picture.read(Box(x, y, x + side, y + side)) for x, y in corners]
-        return [self._features(window.image) for window in windows if window.valid_share]
-
-
-def _square(picture: Picture, around: Box, side: int) -> Box:
-    """As nearly centred on the box as the picture's edges allow."""
-    x, y = (
-        max(0, min(round(c - side / 2), end - side))
-        for c, end in zip(around.centre, picture.size, strict=True)
-    )
-    return picture.clip(Box(x, y, x + side, y + side))
-
-
-def _under(box: Box, tile: Box, grid: Tensor) -> Tensor:
-    """The features of the patch at the box's centre, and then of those around it."""
-    x, y = box.centre
-    row, column = (
-        int((y - tile.y1) / tile.height * grid.shape[0]),
-        int((x - tile.x1) / tile.width * grid.shape[1]),
-    )
-    near = grid[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2].flatten(0, 1)
-    return torch.cat([grid[row, column][None], near])
-
-
-def _template(marked: Sequence[Tensor], background: Tensor) -> tuple[Tensor, Tensor]:
-    """Weights and an offset that give the background 0, and an unseen example about 1."""
-    mean, spread = background.mean(0), background.std(0, correction=0)
-    spread = spread + 0.1 * spread.mean() + 1e-6
-    common, marked = (background - mean) / spread, [(near - mean) / spread for near in marked]
-    covariance = common.T @ common / len(common) + SHRINKAGE * torch.eye(len(mean))
-    templates = torch.linalg.solve(covariance, torch.stack([near[0] for near in marked]).T).T
-    responses = torch.stack([(near @ templates.T).amax(0) for near in marked])
-    count = len(marked)
-    own = responses.mean()
-    # An example answers to its own template far more than a new object would.
-    held_out = (responses.sum() - responses.trace()) / (count * (count - 1)) if count > 1 else 0.7 * own
-    if own <= 0:
-        raise LookdownError("the examples do not stand out from the rest of the image")
-    weights = templates.mean(0) / spread / max(held_out, 0.4 * own)
-    return weights, weights @ mean
+        size = max(1, round(tile.width * self._zoom)), max(1, round(tile.height * self._zoom))
+        grid = patch_encoder()(tile.resize(size, Image.Resampling.BICUBIC))
+        return (grid + avg_pool2d(grid.movedim(-1, 0), 3, 1, 1, count_include_pad=False).movedim(0, -1)) / 2

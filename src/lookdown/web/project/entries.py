@@ -25,7 +25,7 @@ _NAMES_AN_OPTION = re.compile(r"(?:^|(?<=\. ))[^.]* --[a-z][^.]*\.")
 
 def boxes_of(layer: KeptLayer) -> tuple[Detection, ...]:
     """A drawn box takes the label that the model's boxes share, and a new name is for all of them."""
-    labels = {mark.found.label for mark in layer.marks if not mark.added}
+    labels = {mark.found.label for mark in layer.marks if not (mark.added or mark.learnt_from)}
     if len(labels) > 1 and not layer.renamed:
         return tuple(mark.found for mark in layer.standing)
     label = layer.label if layer.renamed or not labels else labels.pop()
@@ -40,12 +40,14 @@ def current(entry: Entry) -> Answer:
     if (layer := entry.layer) is None:
         return entry.answer
     answer, count = replace(entry.answer, boxes=boxes_of(layer)), len(layer.standing)
-    if not layer.is_corrected and answer.answer in (str(count), UNKNOWN):
+    if not (layer.is_corrected or layer.learnt) and answer.answer in (str(count), UNKNOWN):
         return answer
+    before = sum(not (mark.added or mark.learnt_from) for mark in layer.marks)
     notes = [
         layer.changes and f"Corrected by hand: {layer.changes}.",
-        "Checked by hand." if layer.checked else "Not every box was checked." * layer.unsure,
-        f"Before that, the count was {sum(not mark.added for mark in layer.marks)}." * bool(layer.changes),
+        layer.learnt and f"Learnt from corrections: {layer.learnt}.",
+        "Checked by hand." if layer.checked else "Not every box was checked." * layer.is_in_doubt,
+        f"Before that, the count was {before}." * bool(layer.changes or layer.learnt),
     ]
     return replace(
         answer,
@@ -54,7 +56,7 @@ def current(entry: Entry) -> Answer:
         range=None,
         counted=True,
         confidence=None,
-        unsure=layer.unsure and not layer.checked,
+        unsure=layer.is_in_doubt,
         lower_bound=answer.lower_bound and not layer.checked,
         note=" ".join(filter(None, notes)) or None,
     )
@@ -83,7 +85,7 @@ def corrections_in(entries: Sequence[Entry]) -> tuple[Corrected, ...]:
     """Of one picture, the latest last. A count with a condition, as of red cars, says nothing of all cars."""
     layers = (entry.layer for entry in sorted(entries, key=lambda entry: entry.revision))
     corrected = (
-        Corrected(canonical(one.label), one.region, boxes_of(one), one.checked or not one.unsure)
+        Corrected(canonical(one.label), one.region, boxes_of(one), not one.is_in_doubt)
         for one in layers
         if one and one.is_corrected and _is_a_class(one.label)
     )

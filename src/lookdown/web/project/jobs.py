@@ -144,7 +144,7 @@ class Jobs:
                 examples_in=examples_in,
                 corrected=() if job.like else corrected,
             )
-            answer = await self._asked(job.id, ticket)
+            answer = await self.result_of(ticket, job.id)
         except (Refusal, LookdownError) as error:
             if not job.is_table:
                 raise
@@ -163,20 +163,20 @@ class Jobs:
         layer = KeptLayer(counted.label, Box(*counted.region), marks, answer.unsure, examples)
         return Entry(picture, replace(answer, boxes=()), layer, **about)
 
-    async def _asked(self, job: int, ticket: Ticket) -> Answer:
+    async def result_of(self, ticket: Ticket, job: int = 0) -> Any:
         while not self._worker.has_room:
             await asyncio.sleep(_BUSY_SECONDS)
         self._worker.submit(ticket)
         self.progress.pop(job, None)
         async for kind, value in ticket.events():
-            if kind == "progress":
+            if kind == "progress" and job:
                 self.progress[job] = value
         return replace(value[0], image="")  # a picture's name may change
 
 
 def _asking(job: Job) -> str:
-    boxes = [[*map(float, box)] for box in (job.region or (), *job.like)]
-    return digest(" ".join(job.question.casefold().split()).rstrip("?"), boxes, job.like_in, job.models)
+    question, region = " ".join(job.question.casefold().split()).rstrip("?"), [*map(float, job.region or ())]
+    return digest(question, region, job.like, job.like_in, job.models)
 
 
 def _still_good(earlier: Sequence[Entry], job: Job) -> Entry | None:

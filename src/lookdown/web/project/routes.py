@@ -18,7 +18,7 @@ from starlette.background import BackgroundTask
 from lookdown.answer.asks import as_box, checked_questions
 from lookdown.answer.exports import flight_features
 from lookdown.core.answers import Total
-from lookdown.core.boxes import Box
+from lookdown.core.examples import as_examples
 from lookdown.store.project import Project
 from lookdown.store.records import Entry, Job
 from lookdown.store.resume import digest
@@ -28,7 +28,8 @@ from lookdown.web.project import downloads, entries
 from lookdown.web.project.importing import OldEntry, import_entries
 from lookdown.web.project.jobs import Jobs
 from lookdown.web.project.shelf import Shelf
-from lookdown.web.schemas import Correction, Question
+from lookdown.web.project.teaching import Teaching
+from lookdown.web.schemas import Correction, Lesson, Question
 from lookdown.web.tiles import Tiles, tile_routes
 
 Number = Annotated[int, Field(ge=0, lt=2**63)]
@@ -125,7 +126,7 @@ def _picture_routes(shelf: Shelf, tiles: Tiles) -> APIRouter:
 
 
 def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
-    routes = APIRouter()
+    routes, teaching = APIRouter(), Teaching(project, shelf, jobs)
 
     @routes.post("/jobs")
     async def ask(body: Question) -> int:
@@ -133,7 +134,7 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
         if body.all:
             await asyncio.to_thread(shelf.refresh)
         pictures = [one["id"] for one in shelf.pictures()] if body.all else [body.image]
-        like, region = tuple(Box(*box) for box in body.like), None if body.all else as_box(body.region)
+        like, region = as_examples(body.like), None if body.all else as_box(body.region)
         return jobs.start(
             Job(body.question, pictures, body.all, "", region, like, body.image if like else None)
         )
@@ -153,7 +154,7 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
         entry = _entry(project, number)
         if entry.layer:
             marks = enumerate(entry.layer.marks)
-            found = [(one.found.box, place, one.drawn) for place, one in marks if not one.removed]
+            found = [(one.found.box, place, one.drawn) for place, one in marks if one.stands]
         else:
             drawn = entries.drawn_in(project.entries_of(entry.picture))
             found = [(one.box, place, one.box in drawn) for place, one in enumerate(entry.answer.boxes)]
@@ -163,6 +164,10 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
     @routes.post("/entries/{number}")
     def correct(number: Number, change: Correction) -> int | None:
         return entries.correct(project, number, change)
+
+    @routes.post("/entries/{number}/teach", status_code=204)
+    async def teach(number: Number, body: Lesson) -> None:
+        await teaching.teach(_entry(project, number), body.all)
 
     @routes.delete("/entries/{number}", status_code=204)
     def remove_entry(number: Number) -> None:

@@ -2,9 +2,10 @@
 import { card, spoken } from "./cards.js";
 import { $, button, clearNotices, complain, element, refill, shortcuts, some, tell } from "./dom.js";
 import { droppedFiles, named } from "./dropping.js";
+import { classesOf, exampleTexts, withName } from "./examples.js";
 import { importOldEntries } from "./importing.js";
 import { catchUp, entriesOf, isCorrected, pictureOf, project, request, rowsOf, running, tables } from "./project.js";
-import { call, download } from "./server.js";
+import { call, download, send } from "./server.js";
 import { showShelf } from "./shelf.js";
 import { showSurvey } from "./survey.js";
 import { showTable } from "./table.js";
@@ -36,6 +37,7 @@ const shown = { file: null, tool: null, boxes: null, fetching: null, marks: null
 const picture = () => pictureOf(state.picture);
 const entry = () => project.entries.get(state.entry);
 const table = () => project.jobs.get(state.table);
+const typedExamples = () => withName(state.examples, $("like-name").value);
 const isCorrecting = () => state.tool === "correct" || state.tool === "draw";
 
 const TOOLS = {
@@ -52,7 +54,7 @@ const TOOLS = {
   examples: {
     hint: "Drag a box round each of about three objects. Click one to unmark it.",
     colour: COLOURS.example,
-    onBox: (box) => change({ examples: [...state.examples, box] }),
+    onBox: (box) => change({ examples: [...state.examples, { box, counter: $("counter").checked }] }),
   },
   correct: { hint: "Click a wrong box to remove it. For a missed object use Draw, or drag with Shift.", colour: COLOURS.added, onBox: addBox, pans: true },
   draw: { hint: "Drag round each missed object.", colour: COLOURS.added, onBox: addBox },
@@ -101,9 +103,9 @@ async function add(files) {
 }
 
 /** Marked examples count for every question, until they are cleared. */
-async function ask(question) {
+async function ask(question, examples = typedExamples()) {
   const all = $("all").checked;
-  const id = await changeProject("/jobs", { question, image: state.picture, all, region: state.region, like: state.examples });
+  const id = await changeProject("/jobs", { question, image: state.picture, all, region: state.region, like: exampleTexts(examples) });
   change({ asked: id, tool: "move", ...(all && { table: id, view: "table" }) });
   settleAsked();
   await follow();
@@ -138,6 +140,15 @@ async function correct(fields, inverse) {
   const added = await changeProject(`/entries/${entry}`, fields);
   if (inverse) undo.push(inverse(added));
   render();
+  if (!("checked" in fields)) await teach(entry);
+}
+
+/** Not in turn with the corrections, which must not wait for it. */
+async function teach(id) {
+  if (!$("teach").value) return;
+  $("teach").ariaBusy = true;
+  await send(`/project/entries/${id}/teach`, { all: $("teach").value === "all" }).finally(() => ($("teach").ariaBusy = false));
+  await follow();
 }
 
 function addBox(box) {
@@ -233,7 +244,7 @@ function renderMap() {
   for (const name in TOOLS) $(`tool-${name}`).ariaPressed = name === tool;
   $("tool-correct").disabled = !entry()?.count || Boolean(picture()?.duration);
   $("tool-examples").disabled = Boolean(picture()?.time); // examples are taken from a video's first frame
-  $("tool-draw").hidden = $("undo").hidden = !isCorrecting();
+  $("tool-draw").hidden = $("undo").hidden = $("teach").hidden = !isCorrecting();
   $("undo").disabled = !state.undo.length;
   $("hint").hidden = tool === "move";
   $("hint-text").textContent = TOOLS[tool].hint ?? "";
@@ -248,10 +259,10 @@ function marksOf(boxes) {
     colour: drawn ? COLOURS.added : COLOURS.found,
     pick: tool === "correct" && (() => correct({ box: number }, () => ({ box: number, removed: false }))),
   }));
-  const marked = examples.map((box) => ({
-    box,
-    colour: COLOURS.example,
-    pick: tool === "examples" && (() => change({ examples: examples.filter((other) => other !== box) })),
+  const marked = examples.map((one) => ({
+    box: one.box,
+    colour: one.counter ? COLOURS.counter : COLOURS.example,
+    pick: tool === "examples" && (() => change({ examples: examples.filter((other) => other !== one) })),
   }));
   const outline = (box, colour) => (box ? [{ box, colour, dashed: true }] : []);
   const answer = tool === "examples" ? [] : [...outline(entry()?.answer.region, COLOURS.found), ...found];
@@ -266,7 +277,8 @@ function renderForm() {
   $("region").hidden = !region || $("all").checked;
   $("region-text").textContent = region && `Only the region, ${region[2] - region[0]} × ${region[3] - region[1]} px`;
   $("like").hidden = !examples.length;
-  $("like-text").textContent = `Questions go by the ${some(examples.length, "example")} marked`;
+  $("like-text").textContent = [`Questions go by the ${some(examples.length, "example")} marked`, ...classesOf(examples)].join(" · ");
+  if (!examples.length) $("counter").checked = false;
   $("ask").disabled = $("count-like").disabled = !picture();
   $("suggestions").hidden = Boolean(entry() || state.asked) || state.view !== "image";
 }
@@ -337,10 +349,19 @@ $("form").onsubmit = (event) => {
   event.preventDefault();
   if (picture()) ask($("question").value);
 };
-$("like").onsubmit = (event) => {
+$("like").onsubmit = async (event) => {
   event.preventDefault();
-  ask(`How many ${$("like-name").value.trim() || "objects"} are there?`);
+  const examples = typedExamples();
+  const names = classesOf(examples);
+  for (const name of names.length ? names : ["objects"]) await ask(`How many ${name} are there?`, examples);
 };
+$("next-class").onclick = () => {
+  if (!$("like-name").value.trim()) return complain("First type what these examples are.");
+  change({ examples: typedExamples(), tool: "examples" });
+  $("like-name").value = "";
+  $("counter").checked = false;
+};
+$("teach").onchange = () => teach(state.entry);
 const suggest = (text) => {
   $("question").value = text;
   $("form").requestSubmit();

@@ -3,7 +3,7 @@ import { element } from "./dom.js";
 import { Marks } from "./marks.js";
 import { frameOf, thumbnail, urlOf } from "./server.js";
 
-export const COLOURS = { found: "#ffe119", added: "#4dff88", region: "#ffffff", example: "#00e5ff", ignored: "#c084fc" };
+export const COLOURS = { found: "#ffe119", added: "#4dff88", region: "#ffffff", example: "#00e5ff", counter: "#ff5c5c", ignored: "#c084fc" };
 const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
 const SLIP = { mouse: 6, touch: 14 }; // screen pixels within which a drag is a click
 const THINNEST = 3; // on the screen; a thinner box is a slip too
