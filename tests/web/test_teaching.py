@@ -1,6 +1,7 @@
 """Examples and corrections on the page, with the real encoder."""
 
 import numpy as np
+import pytest
 from camps import CAMP, PONDS, SIZE, TENTS, around, field
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,10 +9,16 @@ from scipy import ndimage
 from web.parts import drag, on_screen
 from web.using import add, ask_all, expect, open_image, ready, shown
 
-from lookdown import Box, Detection
+from lookdown import Box, Detection, Lookdown
 from lookdown.models.protocols import TileResult
 from lookdown.store.records import KeptLayer, Mark
 from lookdown.web.project.teaching import learn
+
+
+@pytest.fixture(scope="module", autouse=True)
+def encoder():
+    """Loaded before any page waits for it, as `serve` does."""
+    Lookdown(None).like(CAMP, around(*TENTS))
 
 
 class Careless:
@@ -42,7 +49,7 @@ def test_marked_classes_are_counted_and_the_api_takes_them_too(serve, visit):
     for box in around(PONDS[0], PONDS[2]):
         drag(page, SIZE, box)
     page.check("#counter")
-    drag(page, SIZE, (100, 200, 180, 290))
+    drag(page, SIZE, *around(PONDS[1]))
     page.fill("#like-name", "ponds")
     page.click("#count-like")
     expect(page.locator(".card .answer strong")).to_have_text(["2", "7"])

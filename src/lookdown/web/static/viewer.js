@@ -105,6 +105,7 @@ export class Viewer {
       else if (press && !press.dragged) this.#under(press.spot)?.pick();
       if (press) this.#stopDrawing();
     });
+    container.addEventListener("selectstart", (event) => event.preventDefault()); // the next drag would carry the selection off
     container.addEventListener("pointercancel", () => this.#stopDrawing());
   }
 
