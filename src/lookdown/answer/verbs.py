@@ -52,7 +52,7 @@ def segment(
     *classes: str | Iterable[str],
     region: Region | None = None,
     within: Within = None,
-    like: Sequence[Region] = (),
+    like: Like = (),
     like_in: PictureSource | None = None,
     ray: str | None = None,
     **options: Any,

@@ -199,7 +199,7 @@ def segment(
         detector=None,
         segmenter=unless_none(segmenter),
         precision=precision,
-        like=_examples(like),
+        like=like or (),
         like_in=like_in,
         ray=ray,
     )
