@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 from statistics import median
 
 import numpy as np
@@ -13,24 +15,25 @@ from scipy.spatial import KDTree
 from lookdown.core.boxes import Box, Detection, corners, ious
 from lookdown.core.errors import LookdownError
 from lookdown.core.examples import MAX_EXAMPLES, Example
-from lookdown.imagery import Picture
+from lookdown.imagery import Picture, open_picture
 from lookdown.language.nouns import canonical
-from lookdown.models.detectors.by_example import NAME, TILE, LookAlikes, MarkedTile, zoom_for
-from lookdown.models.protocols import DetectorTraits, TileResult
+from lookdown.models.detectors.by_example import LookAlikes, MarkedTile, reduction_for
+from lookdown.models.protocols import DetectorTraits, Look, TileResult
+from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.tile_runner import Viewing
-from lookdown.perceive.tiling import OVERLAP, Scan, _reduction, scan, tiles
+from lookdown.perceive.tiling import MAX_ENLARGEMENT, Scan, tiles
 
 SMALLEST_EXAMPLE = 4
 _ONE_SCALE = 2
 """Classes whose sizes differ by less than this factor share one scan, and are told apart in it."""
-_TILES_LEARNT_FROM = 12
+_TILES_LEARNT_FROM = 4
 _SAME_OBJECT, _MARKED_TWICE = 0.35, 0.7
 
 
 class ExampleDetector(DetectorTraits):
     """One scan for each size of thing. In their own picture, the examples stand exactly as marked."""
 
-    name, threshold, aerial = NAME, LookAlikes.threshold, True
+    name, threshold, aerial, tile_side = LookAlikes.name, LookAlikes.threshold, True, LookAlikes.tile_side
     caveat = "These are look-alikes of the marked examples: check the boxes, and mark one that was missed."
 
     def __init__(self, picture: Picture, examples: Sequence[Example]) -> None:
@@ -38,47 +41,63 @@ class ExampleDetector(DetectorTraits):
         names = tuple(dict.fromkeys(one.name for one in self._examples))
         self.labels = names if all(names) else None
         self._size, self._pixels = picture.size, [_pixels(picture, one.box) for one in self._examples]
-        self._scales = [_fitted(picture, *group) for group in _by_size(self._examples)]
-        self.tile_side, self.ground_resolution = self._scales[0].tile_side, self._scales[0].ground_resolution
+        self.ground_resolution, self._looks = picture.resolution, list[Look]()
+        for number, (side, group) in enumerate(_by_size(self._examples)):
+            own, reduction = tuple(dict.fromkeys(one.name for one in group)), reduction_for(side)
+            self._looks.append(look := Look(own, f"scale_{number}", reduction))
+            setattr(
+                self, look.member, LookAlikes([*_marked_tiles(picture, group, reduction, _TILES_LEARNT_FROM)])
+            )
+
+    def plan(self, picture: Picture, labels: Sequence[str]) -> list[Look]:
+        """Another picture is brought to the examples' metres a pixel, if both have them."""
+        metres, own = picture.resolution, self.ground_resolution
+        ratio = (
+            max(own / metres, 1 / MAX_ENLARGEMENT) if own and metres and not 0.8 < own / metres < 1.25 else 1
+        )
+        looks = [
+            Look(tuple(one for one in labels if one in own or not self.labels), member, (by or 1) * ratio)
+            for own, member, by, *_ in self._looks
+        ]
+        return [look for look in looks if look.labels]
 
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
-        """`labels` are those of one scale."""
-        scale = next(one for one in self._scales if one.labels is None or labels[0] in one.labels)
-        return scale.detect(tile, labels, min_score)
-
-    def scan(self, viewing: Viewing, labels: Sequence[str], min_score: float) -> Scan:
-        found = [
-            one
-            for scale in self._scales
-            for one in scan(viewing, scale, scale.labels or labels, min_score).detections
-        ]
-        if viewing.picture.size == self._size:
-            found = self._with_examples(found, viewing, labels[0])
-        return Scan(sorted(found, key=lambda one: -one.score), lower_bound=False)
+        """For a caller with tiles of its own, at the scale of the examples' picture."""
+        with open_picture(tile) as picture:
+            viewing = Viewing(picture, picture.bounds)
+            return TileResult(Scans().get(viewing, self, labels, min_score).detections)
 
     def rejected(self, picture: Picture, boxes: Sequence[Box]) -> list[Box]:
         """Those that look more like a counter-example than like the first class."""
-        scale, asked = self._scales[0], [*map(Example, boxes)]
-        tiles = _marked_tiles(picture, asked, scale.tile_side, _reduction(picture, picture.bounds, scale))
-        return [one.box for tile in tiles for one in scale.rejected(tile)] if boxes else []
+        name = self._examples[0].name
+        (look,) = self.plan(picture, [name])
+        tiles = _marked_tiles(picture, [*map(Example, boxes)], look.reduction or 1) if boxes else ()
+        return [one.box for tile in tiles for one in getattr(self, look.member).rejected(tile, name)]
 
-    def _with_examples(self, found: list[Detection], viewing: Viewing, usual: str) -> list[Detection]:
+    def with_examples(self, scan: Scan, viewing: Viewing, asked: Sequence[str]) -> Scan:
         """Their picture is known by its pixels, so a copy or an upload of it is the same picture."""
-        pairs = zip(self._examples, self._pixels, strict=True)
-        here = [one for one, pixels in pairs if _pixels(viewing.picture, one.box) == pixels]
+        if viewing.picture.size != self._size:
+            return scan
+        pairs, found = zip(self._examples, self._pixels, strict=True), scan.detections
+        here = [
+            one._replace(name=one.name or asked[0])
+            for one, pixels in pairs
+            if _pixels(viewing.picture, one.box) == pixels
+        ]
         boxes, labels = corners([one.box for one in found]), np.array([one.label for one in found], str)
         centres, gone = (boxes[:, :2] + boxes[:, 2:]) / 2, np.zeros(len(found), bool)
         for box, name, counter in here:
             core = box if counter else box.part(Box(0.2, 0.2, 0.8, 0.8))  # slanted neighbours reach in
             same = ((centres >= core[:2]) & (centres < core[2:])).all(1)
             same |= ious(boxes, corners([box]))[:, 0] > _SAME_OBJECT
-            gone |= same & ((labels == (name or usual)) | (not counter))
-        asked = viewing.zone or shapely.box(*viewing.region)
-        return [
-            Detection(box, name or usual, 1.0)
+            gone |= same & ((labels == name) | (not counter))
+        ground = viewing.zone or shapely.box(*viewing.region)
+        marked = [
+            Detection(box, name, 1.0)
             for box, name, counter in here
-            if not counter and shapely.contains_xy(asked, *(at + 1e-4 for at in box.centre))
-        ] + [one for one, is_gone in zip(found, gone, strict=True) if not is_gone]
+            if not counter and name in asked and shapely.contains_xy(ground, *np.add(box.centre, 1e-4))
+        ]
+        return replace(scan, detections=[*marked, *compress(found, ~gone)])
 
 
 def _checked(picture: Picture, given: Sequence[Example]) -> list[Example]:
@@ -124,25 +143,20 @@ def _by_size(examples: Sequence[Example]) -> list[tuple[float, list[Example]]]:
     return list(groups.items())
 
 
-def _fitted(picture: Picture, side: float, examples: Sequence[Example]) -> LookAlikes:
-    zoom, place = zoom_for(side), picture.georeference
-    tiles = list(_marked_tiles(picture, examples, round(TILE / zoom), 1, _TILES_LEARNT_FROM))
-    return LookAlikes(tiles, zoom, max(place.resolution(*examples[0].box.centre)) if place else None)
-
-
 def _marked_tiles(
-    picture: Picture, examples: Sequence[Example], side: int, base: float, least: int = 0
+    picture: Picture, examples: Sequence[Example], reduction: float, least: int = 0
 ) -> Iterator[MarkedTile]:
     """Each example in its best tile, and the nearest others up to `least`. They are the very tiles that a
     scan reads, so each is encoded once however the examples change."""
-    grid = corners(tiles(picture.bounds, side * base, side * base * OVERLAP))
+    side = LookAlikes.tile_side * reduction
+    grid = corners(tiles(picture.bounds, side, side * LookAlikes.overlap))
     middles = KDTree((grid[:, :2] + grid[:, 2:]) / 2)
     ranks = range(1, min(len(grid), least or 1) + 1)
     gaps, nearest = middles.query([one.box.centre for one in examples], [*ranks], p=np.inf)
     around = list(dict.fromkeys(nearest.ravel()[gaps.ravel().argsort()]))[:least]
     for number in sorted({*nearest[:, 0], *around}):
         tile = Box(*grid[number].tolist())
-        window = picture.read(tile, round(max(tile.width, tile.height) / base), enlarge=True)
+        window = picture.read(tile, max(1, round(max(tile.width, tile.height) / reduction)), enlarge=True)
         inside = [examples[n] for n in np.flatnonzero(nearest[:, 0] == number)]
         if inside or not window.blank:
             boxes = (corners([one.box for one in inside]) - tile[:2] * 2) * window.image.width / tile.width

@@ -63,7 +63,8 @@ class Scans:
         if (key := (_Same(detector), names)) not in self._plans:
             self._plans[key] = planned(viewing.picture, detector, names)
         scans = [(look, self._scan(viewing, detector, look, min_score)) for look in self._plans[key]]
-        return joined(detector, scans)
+        found = joined(detector, scans)
+        return detector.with_examples(found, viewing, names) if hasattr(detector, "with_examples") else found
 
     def footage(self, viewing: Viewing, detector: Detector, labels: Iterable[str]) -> "Footage":
         """Of a video."""

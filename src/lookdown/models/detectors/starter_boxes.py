@@ -82,7 +82,7 @@ def found_in(levels: Sequence[Level], channel: str) -> Found:
     # Of two boxes on one object, the one from the level that sees it better is kept.
     rank = scores * (1 + 0.1 * weights.gather(0, proposed.scores[None])[0])
     best = rank.argsort(descending=True)[:_MOST]
-    return _one_each(Found(proposed.boxes, scores).only(best[scores[best] > FAINTEST]))
+    return one_each(Found(proposed.boxes, scores).only(best[scores[best] > FAINTEST]))
 
 
 def kinds_of_vehicle(levels: Sequence[Level], found: Found) -> list[str]:
@@ -98,11 +98,11 @@ def _paired_iou(first: Tensor, second: Tensor) -> Tensor:
     return shared / (box_area(first) + box_area(second) - shared)
 
 
-def _one_each(found: Found) -> Found:
+def one_each(found: Found, same_object: float = _SAME_OBJECT, part_of: float = _PART_OF) -> Found:
     """Drops a box that repeats a better one, lies inside it, or holds it."""
     overlap, areas = box_iou(found.boxes, found.boxes), box_area(found.boxes)
     shared = overlap / (1 + overlap) * (areas + areas[:, None])
-    repeats = ((overlap > _SAME_OBJECT) | (shared > _PART_OF * areas.minimum(areas[:, None]))).triu(1).numpy()
+    repeats = ((overlap > same_object) | (shared > part_of * areas.minimum(areas[:, None]))).triu(1).numpy()
     kept = torch.ones(len(areas), dtype=torch.bool).numpy()
     for row in repeats.any(1).nonzero()[0]:
         if kept[row]:
