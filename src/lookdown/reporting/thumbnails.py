@@ -12,6 +12,7 @@ from lookdown.imagery.drawing import outline
 from lookdown.reporting.plots import image_tag
 
 TRUTH, PREDICTION, REGION, IGNORED = "#22dd66", "#ff4040", "#ffd21f", "#c084fc"
+FOUND = "#4da3ff"
 
 _SMALL = 14
 """A lone box with shorter sides than this, in thumbnail pixels, is shown from closer up."""

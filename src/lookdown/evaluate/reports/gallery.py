@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 
-from lookdown.core.boxes import Box
+from lookdown.core.boxes import Box, corners, ious
 from lookdown.core.questions import Question
 from lookdown.datasets.evidence import Evidence
 from lookdown.datasets.tasks import BOX_KINDS, TASKS, ReplyKind
+from lookdown.evaluate.metrics.detection import MIN_IOU
 from lookdown.evaluate.metrics.resampling import Floats
 from lookdown.evaluate.predictions import Prediction
 from lookdown.evaluate.score.box_marking import claimed_boxes, true_boxes
@@ -59,14 +60,29 @@ def _mistake(
     if TASKS[question.task].reply in BOX_KINDS:
         true, found = true_boxes(question), claimed_boxes(question, prediction)
         truth, reply = _count(true), _count(found) if found else reply
+    hits, missed, false = _paired(true, found)
     outlines = {
         thumbnails.IGNORED: question.ignored,
         thumbnails.REGION: [question.region] if question.region else [],
-        thumbnails.TRUTH: true,
-        thumbnails.PREDICTION: found,
+        thumbnails.FOUND: hits,
+        thumbnails.TRUTH: missed,
+        thumbnails.PREDICTION: false,
     }
     picture = thumbnails.thumbnail(sheet.data.image_path(question), outlines)
     return Mistake(question, prediction, truth, reply, picture)
+
+
+def _paired(true: Sequence[Box], found: Sequence[Box]) -> tuple[list[Box], list[Box], list[Box]]:
+    """The right boxes, the missed and the false. Drawn on top of the truth, right ones would look wrong."""
+    hits, missed, false = list[Box](), list(true), list[Box]()
+    for box in found:
+        overlaps = ious(corners([box]), corners(missed))[0]
+        if overlaps.max(initial=0) >= MIN_IOU:
+            hits.append(box)
+            del missed[overlaps.argmax()]
+        else:
+            false.append(box)
+    return hits, missed, false
 
 
 def _count(boxes: Sequence[Box]) -> str:
