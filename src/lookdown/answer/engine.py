@@ -215,9 +215,11 @@ class Lookdown:
         # A general model's boxes are the tiles in which it saw something.
         of_things = (result for result in results if not self._models.is_a_model(result.model))
         things = [one for result in of_things for one in result.boxes if not one.outline]
-        if not (things and (outliner := self.outliner)):
+        if not things:
             return list(results)
         with self._open(image) as picture:
+            if picture.is_video or not (outliner := self.outliner):  # its boxes are of many frames
+                return list(results)
             self._scans = self._scans.for_image(image)
             viewing = Viewing(picture, picture.bounds, self.progress, self.run_tiles)
             made = dict(zip(things, outlined(viewing, things, outliner, self._scans.outlines), strict=True))
