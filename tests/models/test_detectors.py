@@ -55,6 +55,14 @@ def test_the_tuned_detr_equals_the_plain_one(tmp_path):
     assert torch.allclose(tuned, plain(pixels).encoder_last_hidden_state, atol=1e-3)
 
 
+def test_a_detector_from_above_that_cannot_know_its_pictures_is_never_sure(tmp_path):
+    config = hf.AutoConfig.from_pretrained(folder := tiny.detector(tmp_path, "detr"))
+    config.aerial = True
+    config.save_pretrained(folder)
+    (answer,) = Lookdown(None, folder).ask(IMAGE, "How many cars?")
+    assert answer.unsure and "cannot tell whether" in answer.note and "from above" not in answer.note
+
+
 def test_boxes_are_not_capped_below_the_models_queries(tmp_path):
     detector = load_detector(tiny.detector(tmp_path, "conditional_detr"))
     detector.threshold = 0.0

@@ -5,7 +5,7 @@ import pytest
 from doubles import write_raster
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 from train import samples
 
 import lookdown
@@ -13,6 +13,7 @@ from lookdown import Box, Lookdown
 from lookdown.core.boxes import corners, ious
 from lookdown.datasets.annotations import Annotation, Object
 from lookdown.evaluate.metrics.detection import Matches
+from lookdown.perceive.detected_layer import UNFAMILIAR
 from lookdown.train.detection import fitting
 from lookdown.train.detection.chips import chips_of
 from lookdown.train.detection.crops import Cropper
@@ -32,7 +33,12 @@ def test_from_a_labelled_folder_to_counts_on_a_large_picture(train, tmp_path):
     cars = corners([box for kind, box in things if kind == 0])
     (answer,) = Lookdown(None, result.folder).ask(image, "How many cars are there?")
     assert int(answer.answer) == pytest.approx(len(cars), rel=0.03) and len(cars) > 200
-    assert "In validation" not in (answer.note or "")
+    assert "In validation" not in (answer.note or "") and UNFAMILIAR not in (answer.note or "")
+    own = image.crop((0, 0, 500, 500))
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8))
+    cut_off = own.crop((0, 0, 1000, 500))  # black, as a mosaic is where it has no data
+    found = [Lookdown(None, result.folder).detect(one) for one in (own, cut_off, noise, ImageOps.invert(own))]
+    assert [UNFAMILIAR in (one.note or "") for one in found] == [False, False, True, True]
     assert (ious(cars, corners([found.box for found in answer.boxes])).max(1) > 0.5).mean() > 0.97
     scores = lookdown.eval(data, tmp_path / "run", detector=result.folder)
     assert scores["by_task"]["detection"]["ap50"] > 90

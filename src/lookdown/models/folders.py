@@ -89,9 +89,9 @@ def own_tensors(network: nn.Module) -> dict[str, Tensor]:
 
 
 def restore(network: nn.Module, tensors: Mapping[str, Tensor], path: Path) -> None:
-    """Every one of the network's own tensors must be there, and no other."""
+    """Every one of the network's own tensors must be there, unless it is `optional`, and no other."""
     wanted = own_tensors(network)
-    if missing := sorted(wanted.keys() - tensors.keys()):
+    if missing := sorted(wanted.keys() - tensors.keys() - set(getattr(network, "optional", ()))):
         raise LookdownError(f"{path}: {len(missing)} trained tensors are missing, such as {missing[0]}")
     for name, tensor in tensors.items():
         if name not in wanted or wanted[name].shape != tensor.shape:

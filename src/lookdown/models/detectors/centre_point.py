@@ -17,6 +17,7 @@ from torchvision.ops import batched_nms
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.models import folders
+from lookdown.models.detectors import strangeness
 from lookdown.models.protocols import DetectorTraits, TileResult
 from lookdown.models.runtime.batch_halving import needing_memory
 from lookdown.models.runtime.hardware import Hardware
@@ -71,6 +72,11 @@ class CentreNetwork(nn.Module):
     score_fit: Tensor
     """The slope and offset that turn a logit into that of the box being right."""
     thresholds: Tensor
+    signatures: Tensor
+    """Of training tiles."""
+    familiar_within: Tensor
+    """The distance from them within which it trusts itself."""
+    optional = ("signatures", "familiar_within")  # 0.2.0 stored neither
 
     def __init__(self, config: DetectorConfig, backbone_weights: Mapping[str, Tensor] | None = None) -> None:
         super().__init__()
@@ -84,6 +90,13 @@ class CentreNetwork(nn.Module):
         self.output.bias = nn.Parameter(torch.tensor([-4.0] * len(config.labels) + [0.0] * 4))
         self.register_buffer("score_fit", torch.tensor([1.0, 0.0]))
         self.register_buffer("thresholds", torch.full((len(config.labels),), 0.5))
+        # The later layers answer to objects, and a picture that has none is no stranger for it.
+        self.early_norms = strangeness.norms_in(
+            self.backbone, self.from_fine, self.from_middle, self.from_coarse
+        )
+        channels = sum(norm.num_features for norm in self.early_norms)
+        self.register_buffer("signatures", torch.zeros(strangeness.KNOWN_TILES, 2 * channels))
+        self.register_buffer("familiar_within", torch.tensor([strangeness.LIMIT_FROM_THE_AVERAGE]))
         self.to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -135,7 +148,7 @@ class SmallDetector(DetectorTraits):
     @torch.inference_mode()
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
         width, height = (max(1, round(side * self._config.zoom)) for side in tile.size)
-        logits, boxes = self._cells(tile.resize((width, height), Image.Resampling.BILINEAR))
+        logits, boxes, signature = self._cells(tile.resize((width, height), Image.Resampling.BILINEAR))
         slope, offset = self._network.score_fit.tolist()
         scores = (logits * slope + offset).sigmoid()
         is_peak = logits == max_pool2d(logits.permute(2, 0, 1), 3, 1, 1).permute(1, 2, 0)
@@ -145,17 +158,36 @@ class SmallDetector(DetectorTraits):
         kept = best[batched_nms(boxes[best], scores[best], classes[best], _SAME_OBJECT)]
         boxes = boxes * torch.tensor([tile.width / width, tile.height / height] * 2)
         found = zip(boxes[kept].tolist(), classes[kept].tolist(), scores[kept].tolist(), strict=True)
-        return TileResult([Detection(Box(*box), self._config.labels[n], score) for box, n, score in found])
+        detections = [Detection(Box(*box), self._config.labels[n], score) for box, n, score in found]
+        distance = strangeness.distance(signature, self._network.signatures)
+        return TileResult(detections, strangeness=distance / self._network.familiar_within.item())
 
+    @torch.inference_mode()
     @needing_memory("one tile")
-    def _cells(self, image: Image.Image) -> tuple[Tensor, Tensor]:
-        """The mean of what the network makes of the image and of its mirror image."""
+    def signature(self, image: Image.Image) -> Tensor:
+        """Of an image at the network's own scale."""
+        return self._run(self._padded(image)[None])[2]
+
+    def _padded(self, image: Image.Image) -> Tensor:
         pixels = torch.from_numpy(np.array(image)).to(self._hardware.device).float()
         below, beside = (-side % COARSEST for side in pixels.shape[:2])
-        pixels = pad(pixels, (0, 0, 0, beside, 0, below))
-        with mixed_precision(self._hardware):
-            logits, boxes = (part.cpu() for part in self._network(torch.stack([pixels, pixels.flip(1)])))
+        return pad(pixels, (0, 0, 0, beside, 0, below))
+
+    def _run(self, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        with (
+            mixed_precision(self._hardware),
+            strangeness.signing(self._network.early_norms, batch[0]) as parts,
+        ):
+            logits, boxes = self._network(batch)
+        return logits.cpu(), boxes.cpu(), torch.cat(parts)
+
+    @needing_memory("one tile")
+    def _cells(self, image: Image.Image) -> tuple[Tensor, Tensor, Tensor]:
+        """The mean of what the network makes of the image and of its mirror image, and the signature."""
+        pixels = self._padded(image)
+        logits, boxes, signature = self._run(torch.stack([pixels, pixels.flip(1)]))
         mirrored = boxes[1].flip(1)[..., [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1])
         mirrored[..., ::2] += pixels.shape[1]
         inside = (slice(math.ceil(image.height / STRIDE)), slice(math.ceil(image.width / STRIDE)))
-        return ((logits[0] + logits[1].flip(1)) / 2)[inside], ((boxes[0] + mirrored) / 2)[inside]
+        logits, boxes = (logits[0] + logits[1].flip(1)) / 2, (boxes[0] + mirrored) / 2
+        return logits[inside], boxes[inside], signature

@@ -20,6 +20,7 @@ TILE_SIDE, SMALLEST_INPUT = 640, 512
 # These give each box one class by a softmax, and so far higher scores than the rest.
 _SOFTMAX_FAMILIES = ("detr", "yolos", "table-transformer")
 _FULL_SHARE = 0.8
+_CANNOT_TELL = "This detector cannot tell whether the picture is like those that it learnt from."
 
 
 class FixedClassDetector:
@@ -29,6 +30,7 @@ class FixedClassDetector:
         self.labels: tuple[str, ...] | None = tuple(dict.fromkeys(self._names.values()))
         # Its classes do not tell: street scenes have cars too.
         self.aerial = getattr(model.config, "aerial", False) is True
+        self.caveat = _CANNOT_TELL if self.aerial else ""  # the others are checked, or doubted already
         self.threshold = 0.7 if model.config.model_type in _SOFTMAX_FAMILIES else 0.4
         self._fixed_side = processor.size.get("height")
         self.tile_side = self._fixed_side or TILE_SIDE

@@ -18,6 +18,8 @@ _POINT_SLACK = 2.0
 """A point is found by a box within about two thirds of its conventional side."""
 _WRONG_BOX = 0.5
 """The cost of a missed or false box, beside 1 for each by which a count is off."""
+_ALWAYS_FAMILIAR = 0.2
+"""Validation pictures that are near copies of those of training must not make every other strange."""
 _LEAST_TO_FIT = 10
 _ENOUGH_OBJECTS = 30
 """A class with this many weighs its own evidence as much as that of all classes."""
@@ -65,6 +67,11 @@ def fit_scores(matches: Sequence[Matches]) -> tuple[float, float]:
     fit = LogisticRegression(C=3).fit(logit(np.clip(scores, 1e-6, 1 - 1e-6))[:, None], hits)
     slope = float(fit.coef_[0, 0])
     return (slope, float(fit.intercept_[0])) if slope > 0.2 else (1.0, 0.0)
+
+
+def familiar_within(distances: Sequence[float]) -> float:
+    """A little beyond nearly all validation pictures, and further where there are few."""
+    return max(_ALWAYS_FAMILIAR, float(np.quantile(distances, 0.9)) * (1.05 + 0.2 / len(distances)))
 
 
 def rescored(scores: NDArray[np.float64], fit: tuple[float, float]) -> NDArray[np.float64]:

@@ -25,10 +25,10 @@ from lookdown.models.runtime.hardware import at_once
 from lookdown.models.runtime.mixed_precision import mixed_precision, product_precision
 from lookdown.models.runtime.pretrained import fetch_weights
 from lookdown.perceive.tile_runner import Viewing
-from lookdown.perceive.tiling import scan
+from lookdown.perceive.tiling import Scan, scan
 from lookdown.train.data.splits import Loaders, choose_splits, fingerprint
 from lookdown.train.detection import fitting
-from lookdown.train.detection.chips import Chip, chips_of
+from lookdown.train.detection.chips import Chip, chips_of, sample_tiles
 from lookdown.train.detection.crops import Cropper
 from lookdown.train.detection.labelled_pictures import (
     LabelledPicture,
@@ -120,6 +120,7 @@ class DetectorRecipe(Recipe):
                 job.watcher.say("The pictures do not all fit in memory; training on those that do.")
                 break
         self._cropper = Cropper(chips, len(self._train))
+        self._known_tiles = sample_tiles(chips, len(self.network.signatures), job.random(7))
         most = max(_FEWEST_IN_A_GROUP, round(GROUP_PIXELS / self._cropper.side**2))
         self._crops = job.settings.batch or GROUPS_A_STEP * most
         self._group = math.ceil(self._crops / math.ceil(self._crops / most))
@@ -173,8 +174,13 @@ class DetectorRecipe(Recipe):
             update_bn(groups, network)
         network.score_fit.copy_(torch.tensor([1.0, 0.0]))
         network.thresholds.fill_(0.3)
+        network.familiar_within.fill_(1)
         detector = SmallDetector("", self.config, network, self.job.hardware)
-        found = [_scanned(scene, detector) for scene in self._val]
+        signatures = torch.stack([detector.signature(tile) for tile in self._known_tiles])
+        network.signatures.copy_(signatures[torch.arange(len(network.signatures)) % len(signatures)])
+        scans = [_scanned(scene, detector) for scene in self._val]
+        network.familiar_within.fill_(fitting.familiar_within([one.strangeness for one in scans]))
+        found = [one.detections for one in scans]
         by_class = [
             [
                 matches
@@ -248,9 +254,9 @@ def _first_layer(backbone: nn.Module) -> list[nn.Module]:
     return [module for module in backbone.modules() if list(module.parameters(recurse=False))][:2]
 
 
-def _scanned(scene: LabelledPicture, detector: SmallDetector) -> list[Detection]:
+def _scanned(scene: LabelledPicture, detector: SmallDetector) -> Scan:
     with open_picture(scene.path) as picture:
-        return scan(Viewing(picture, scene.region), detector, Look(()), _MIN_SCORE).detections
+        return scan(Viewing(picture, scene.region), detector, Look(()), _MIN_SCORE)
 
 
 def _row(result: fitting.ClassResult) -> dict[str, float]:
