@@ -3,7 +3,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
+
+import shapely
 
 from lookdown.answer.asked_part import AskedPart
 from lookdown.answer.asks import (
@@ -14,6 +16,7 @@ from lookdown.answer.asks import (
     checked_region,
     not_a_path,
 )
+from lookdown.answer.change.earlier import NAMES_OF_CHANGE, Earlier
 from lookdown.answer.cover import segmenting
 from lookdown.answer.example_questions import examples_for
 from lookdown.answer.loaded_models import (
@@ -32,10 +35,11 @@ from lookdown.answer.verdicts import UNKNOWN, Verdict
 from lookdown.core.answers import Answer, Ask, Cover, Findings
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
-from lookdown.core.examples import Like, as_examples
+from lookdown.core.examples import Example, Like, as_examples
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, open_picture
 from lookdown.language.categories import EVERYDAY, Categories
+from lookdown.language.changes import read_change
 from lookdown.language.labels import Labels
 from lookdown.models.loading import AUTO, DEFAULT_MODEL
 from lookdown.models.protocols import Detector, Model, Outliner, Segmenter
@@ -43,6 +47,9 @@ from lookdown.perceive.detected_layer import detected_layer
 from lookdown.perceive.outlining import outlined
 from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.tile_runner import TileRunner, Viewing, run_here
+
+if TYPE_CHECKING:
+    from lookdown.answer.change.questions import Changes
 
 _Result = TypeVar("_Result", bound=Findings)
 
@@ -53,7 +60,8 @@ class Lookdown:
     `model`, `detector`, `segmenter` and `partner` are a name, a loaded object, or None to do without.
     `policy`, 'paper' or 'fitted', settles their disagreements. `facts` lets the file's metadata answer.
     With `as_asked`, what cannot be measured goes to the model word for word, even a request for a number.
-    `bands` are 1-based. `progress` is called with (what, done, total).
+    `bands` are 1-based. `progress` is called with (what, done, total). `before` is the earlier picture,
+    or a folder of them, for questions about change.
 
     `outliner` turns boxes into outlines where sizes are asked for. It is SAM 2.1, except with a `detector`
     that is a loaded object, or that is named with `model=None`.
@@ -68,6 +76,7 @@ class Lookdown:
         partner: ModelSource = None,
         policy: str | None = None,
         outliner: OutlinerSource = AUTO,
+        before: PictureSource | None = None,
         facts: bool = True,
         as_asked: bool = False,
         bands: Sequence[int] | None = None,
@@ -83,6 +92,8 @@ class Lookdown:
         self._by_example: Detector | None = None
         self._marked: Callable[[], Segmenter] | None = None
         self._scans = Scans()
+        self._earlier = None if before is None else Earlier(before, bands)
+        self._marked_changes: dict[str, tuple[Example, ...]] = {}
 
     @property
     def model(self) -> Model | None:
@@ -130,7 +141,19 @@ class Lookdown:
 
         other = copy.copy(self)
         with self._open(image) as picture:
-            other._by_example = ExampleDetector(picture, as_examples(examples))
+            marks = as_examples(examples)
+            if self._earlier:
+                of_change = (one for one in marks if one.name.lower() in ("", *NAMES_OF_CHANGE))
+                other._marked_changes = {picture.name: tuple(of_change)}
+                marks = tuple(one for one in marks if one.name.lower() not in NAMES_OF_CHANGE)
+            if not self._earlier or not all(one.counter for one in marks):
+                other._by_example = ExampleDetector(picture, marks)
+        return other
+
+    def since(self, before: PictureSource) -> Self:
+        """The same models, with an earlier picture to compare each image with."""
+        other = copy.copy(self)
+        other._earlier = Earlier(before, self._bands)
         return other
 
     def ask(
@@ -189,6 +212,9 @@ class Lookdown:
             labels = self.labels.required(names or ["object"] * bool(self._by_example), detector.name)
             self._scans = self._scans.for_image(image)
             parts = [AskedPart.of(viewing, zone) for zone in as_zones(within) or [None]]
+            if self._earlier:
+                asked = names or sorted(labels)
+                return [part.marked(self._changes(part, self._by_example).findings(asked)) for part in parts]
             return [part.marked(self._findings(part, detector, labels, min_score)) for part in parts]
 
     def segment(
@@ -202,6 +228,9 @@ class Lookdown:
         names = [not_a_path(name, "class") for name in ([classes] if isinstance(classes, str) else classes)]
         with self._open(image) as picture:
             viewing = Viewing(picture, checked_region(picture, region), self.progress, self.run_tiles)
+            if self._earlier:
+                each = (AskedPart.of(viewing, zone) for zone in as_zones(within) or [None])
+                return [part.marked(self._changes(part, None).cover(names)) for part in each]
             if (segmenter := self.segmenter) is None:
                 raise LookdownError("there is no segmenter to segment with")
             names, self._scans = segmenting.class_names(names, segmenter), self._scans.for_image(image)
@@ -215,6 +244,8 @@ class Lookdown:
         # A general model's boxes are the tiles in which it saw something.
         of_things = (result for result in results if not self._models.is_a_model(result.model))
         things = [one for result in of_things for one in result.boxes if not one.outline]
+        if self._earlier:  # what is gone is not in these pixels
+            things = [one for one in things if not one.label.startswith("gone ")]
         if not things:
             return list(results)
         with self._open(image) as picture:
@@ -234,16 +265,27 @@ class Lookdown:
             return dict.fromkeys(asks, Verdict(UNKNOWN, 0.0, "none"))
         person = Person(tuple(dict.fromkeys(one.label for one in corrected if one.spans(part.viewing))))
         by_finder: dict[tuple[Person | None, Detector | None], list[Ask]] = defaultdict(list)
+        verdicts: dict[Ask, Verdict] = {}
         for ask in asks:
+            if self._earlier:
+                changes = self._changes(part, examples_for(ask, self._by_example, self._categories))
+                if change := read_change(ask.text):
+                    verdicts[ask] = changes.answer(change)
+                    continue
             seen_by = person if person.has_seen_all_of(ask.text) else None
             by_finder[seen_by, examples_for(ask, self._by_example, self._categories)].append(ask)
-        verdicts: dict[Ask, Verdict] = {}
         planner, sources = _planning_for(part.viewing.picture)
         for (seen_by, examples), group in by_finder.items():
             shared = part.viewing, self._models, examples, self._categories, self._scans, corrected
             drawn_on = sources(*shared, seen_by, marked=self._marked)
             verdicts |= planner(drawn_on, self._facts, self._as_asked).answer(group)
         return verdicts
+
+    def _changes(self, part: AskedPart, examples: Detector | None) -> "Changes":
+        assert self._earlier
+        viewing = replace(part.viewing, zone=shapely.Polygon()) if part.is_empty else part.viewing
+        sources = Sources(viewing, self._models, examples, self._categories, self._scans, marked=self._marked)
+        return self._earlier.changes(sources, self._marked_changes.get(viewing.picture.name, ()))
 
     def _findings(
         self, part: AskedPart, detector: Detector, labels: frozenset[str], min_score: float | None

@@ -56,6 +56,9 @@ class Job(ExitStack):
         self._stamps = {role: model_stamp(n) for role, n in self._setup.names.items() if Path(n).is_dir()}
         if isinstance(examples := self._setup.like_in, str | os.PathLike):
             self._stamps["examples"] = picture_stamp(Path(examples))
+        if isinstance(before := options.get("before"), str | os.PathLike):
+            earlier = list_pictures(Path(before)) if Path(before).is_dir() else [Path(before)]
+            self._stamps["before"] = digest([picture_stamp(path) for path in earlier])
         self._stamps |= {"lookdown": version("lookdown"), "precision": os.environ.get("LOOKDOWN_PRECISION")}
         self.push(self._discard_unless_failed)
 

@@ -54,7 +54,8 @@ class LoadedModels:
         self._chose_only_a_model = not self._has_the_default and detector == AUTO
         if detector == AUTO:
             self._members["detector"] = DEFAULT_DETECTOR
-        self._members["segmenter"] = segmenter
+        self._members |= {"segmenter": segmenter, "starter": AUTO}
+        self._role_of_the_starter = "segmenter" if segmenter == AUTO else "starter"
         self.chose_a_segmenter = segmenter not in (None, AUTO)
         self.has_model = model is not None
         if outliner == AUTO:  # whoever brings a detector of their own, and no more, expects no download
@@ -94,6 +95,11 @@ class LoadedModels:
     @property
     def segmenter(self) -> Segmenter | None:
         return self._loaded("segmenter", load_segmenter)
+
+    @property
+    def starter_segmenter(self) -> Segmenter:
+        """Change is told by its features, whatever the segmenter."""
+        return self._loaded(self._role_of_the_starter, load_segmenter)
 
     @property
     def segmenter_for_questions(self) -> Segmenter | None:

@@ -44,6 +44,9 @@ Within = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Polygons, such as GeoJSON or a shapefile: a row for each."),
 ]
+Before = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="The earlier picture, or a folder with the same names.")
+]
 Bands = Annotated[
     str | None,
     typer.Option(
@@ -85,6 +88,7 @@ def ask(
     choice: Annotated[list[str] | None, typer.Option(help="An allowed answer. Repeat it for each.")] = None,
     region: Region = None,
     within: Within = None,
+    before: Before = None,
     model: Model = DEFAULT_MODEL,
     partner: Partner = None,
     policy: Policy = None,
@@ -126,6 +130,7 @@ def ask(
         precision=precision,
         like=like or (),
         like_in=like_in,
+        before=before,
         ray=ray,
     )
 
@@ -136,6 +141,7 @@ def detect(
     classes: Annotated[list[str] | None, typer.Argument(metavar="[CLASS...]", help="Default: all.")] = None,
     region: Region = None,
     within: Within = None,
+    before: Before = None,
     detector: Detector = AUTO,
     outliner: Outliner = DEFAULT_OUTLINER,
     like: Like = None,
@@ -163,6 +169,7 @@ def detect(
         precision=precision,
         like=like or (),
         like_in=like_in,
+        before=before,
         ray=ray,
     )
 
@@ -173,6 +180,7 @@ def segment(
     classes: Annotated[list[str] | None, typer.Argument(metavar="[CLASS...]", help="Default: all.")] = None,
     region: Region = None,
     within: Within = None,
+    before: Before = None,
     segmenter: Segmenter = AUTO,
     like: Like = None,
     like_in: LikeIn = None,
@@ -201,6 +209,7 @@ def segment(
         precision=precision,
         like=like or (),
         like_in=like_in,
+        before=before,
         ray=ray,
     )
 

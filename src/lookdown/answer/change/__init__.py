@@ -1,0 +1,1 @@
+"""Answers about what changed between two dates."""

@@ -1,0 +1,1 @@
+"""Compares two dates of one place."""
