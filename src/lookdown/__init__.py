@@ -16,6 +16,7 @@ _EXPORTS = {
     "ask": "answer.verbs",
     "build": "datasets.build",
     "compare": "evaluate.verbs",
+    "cover_total": "answer.totals",
     "detect": "answer.verbs",
     "eval": "evaluate.verbs",
     "export": "train.exporting",

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from doubles import StubDetector, scene, write_raster
+from doubles import PAINT, StubDetector, StubSegmenter, scene, write_raster
 from photos import drone_photo
 from rasterio import Affine
 from shapely.geometry import shape
@@ -108,3 +108,17 @@ def test_a_logo_does_not_tie_photos_and_a_lower_bound_is_kept(tmp_path):
         drone_photo(tmp_path / f"{number}.jpg", view(PARK, 480, 300), *position(3000 * number, 0)[::-1])
     whole = count_cars(tmp_path, limit=1)[0].total
     assert whole.count == whole.sum > 0 and whole.lower_bound
+
+
+def test_cover_and_zones_go_by_the_aligned_ground(tmp_path):
+    pixels = PARK.copy()
+    pixels[60:160, 300:700] = PAINT["blue"]
+    folder = fly(tmp_path / "in", pixels, [LINES[0], (480, 220, 0, 180), LINES[2]])
+    (water,) = lookdown.segment(folder, "water", segmenter=StubSegmenter())[0].cover_total.classes
+    assert (water.area, water.share) == pytest.approx((400, 100 * 400 / (86 * 40)), rel=0.03)
+    ring = [position(x, y) for x, y in [(396, 170), (521, 170), (521, 232), (396, 232), (396, 170)]]
+    (zones := tmp_path / "zone.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [ring]}))
+    answers = lookdown.ask(
+        folder, "How many cars?", within=zones, model=None, detector=StubDetector(sees=["red"])
+    )
+    assert [one.value for one in answers] == [5, 5, 5] and answers[0].total.count == 5

@@ -210,7 +210,12 @@ def features_of(
     ):
         with open_picture(image) as picture:
             made += flight_features(picture, (names or {}).get(image, image))
-    return made + cover_features(results, names)
+    images, places = list(dict.fromkeys(result.image for result in results)), {}
+    if merged and images[1:] and any(result.mask for result in results):
+        from lookdown.perceive.alignment.survey import aligned_places
+
+        places = aligned_places(images)
+    return made + cover_features(results, names, places)
 
 
 def _of_objects(results: Sequence[Findings], names: Sequence[str]) -> list[dict[str, Any]]:
@@ -276,15 +281,19 @@ def write_csv(path: str | Path, results: Iterable[Findings], *, overwrite: bool 
     for result in results:
         row = result.to_dict() | {"boxes": len(result.boxes), "lower_bound": result.lower_bound}
         row |= dict(zip(("low", "high"), getattr(result, "range", None) or (), strict=False))
-        whole = result.total
-        row |= {
-            "total": whole and whole.count,
-            "total_unsure": whole and whole.unsure,
-            "total_note": whole and whole.note,
-        }
         for own in _of_classes(result):
-            table.writerow(_as_text((row | own).get(column)) for column in columns)
+            cells = row | own | _of_total(result, own.get("label"))
+            table.writerow(_as_text(cells.get(column)) for column in columns)
     write_text(Path(path), "\ufeff" + text.getvalue())  # the mark tells Excel that this is UTF-8
+
+
+def _of_total(result: Findings, label: str | None) -> dict[str, Any]:
+    """That of ground cover is in the row's own unit."""
+    whole, figure = result.total or result.cover_total, result.total and result.total.count
+    for one in result.cover_total.classes if result.cover_total else ():
+        if label in (None, one.label):
+            figure = one.area if getattr(result, "unit", None) == "m2" else one.share  # type: ignore[assignment]
+    return {"total": figure, "total_unsure": whole and whole.unsure, "total_note": whole and whole.note}
 
 
 def _of_classes(result: Findings) -> list[dict[str, Any]]:

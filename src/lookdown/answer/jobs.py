@@ -1,8 +1,9 @@
 """One `ask` or `detect`. Its images or tiles are saved as they are done, here or on a cluster."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,7 @@ from lookdown.core.errors import LookdownError, PictureError
 from lookdown.core.examples import Like, as_examples
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import Picture, PictureSource, list_pictures, open_picture
+from lookdown.imagery.georeference import Georeference
 from lookdown.models.loading import is_url
 from lookdown.perceive.tile_runner import TileWork, run_here
 from lookdown.store.file_versions import model_stamp, picture_stamp
@@ -69,13 +71,20 @@ class Job(ExitStack):
         pictures = list_pictures(Path(str(self._path)), videos=True)
         if not pictures:
             raise LookdownError(f"{self._path}: the folder holds no pictures")
+        request: Request | _Placed = self._request
+        if self._request.zones and len(pictures) > 1:
+            from lookdown.perceive.alignment.survey import aligned_places
+
+            places = aligned_places([str(picture) for picture in pictures], self._progress)
+            request = _Placed(self._request, places, self._setup.options.get("bands"))
+            self._stamps["places"] = digest([place.matrix.round(3).tolist() for place in places.values()])
         self._progress("Images", 0, len(pictures))
         with self._results(
             self._journal(""),
             {picture: digest(str(picture), picture_stamp(picture)) for picture in pictures},
             self._request.results,
-            lambda one: self._with_tiles_saved(one, partial(_or_failed, self._request, self._engine)),
-            partial(_picture_worker, self._setup, self._request),
+            lambda one: self._with_tiles_saved(one, partial(_or_failed, request, self._engine)),
+            partial(_picture_worker, self._setup, request),
         ) as results_of:
             for done, picture in enumerate(pictures, 1):
                 results = results_of(picture)
@@ -167,11 +176,28 @@ class Job(ExitStack):
             journal.discard()
 
 
+@dataclass(frozen=True)
+class _Placed:
+    """A request about zones, which lie on each photo as its neighbours' pixels say, not as its tags do."""
+
+    request: Request
+    places: Mapping[str, Georeference]
+    bands: Sequence[int] | None
+
+    def __call__(self, engine: Lookdown, path: Path) -> Sequence[Findings]:
+        with open_picture(path, self.bands) as picture:
+            picture.georeference = self.places.get(str(path), picture.georeference)
+            return self.request(engine, picture)  # type: ignore[arg-type]
+
+    def failed(self, picture: Path, error: Exception) -> Sequence[Findings]:
+        return self.request.failed(picture, error)
+
+
 def _has_error(result: object) -> bool:
     return any(getattr(part, "error", None) for part in (result if isinstance(result, list) else ()))
 
 
-def _or_failed(request: Request, engine: Lookdown, picture: Path) -> list[Findings]:
+def _or_failed(request: Request | _Placed, engine: Lookdown, picture: Path) -> list[Findings]:
     """In a folder, a bad picture gives results with an `error`, and the others are still done."""
     try:
         return list(request(engine, picture))
@@ -179,7 +205,7 @@ def _or_failed(request: Request, engine: Lookdown, picture: Path) -> list[Findin
         return list(request.failed(picture, error))
 
 
-def _picture_worker(setup: Setup, request: Request) -> Callable[[Path], list[Findings]]:
+def _picture_worker(setup: Setup, request: Request | _Placed) -> Callable[[Path], list[Findings]]:
     return partial(_or_failed, request, setup.engine())
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import takewhile, zip_longest
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from lookdown.core.files import check_output, write_text
 from lookdown.imagery import open_picture
 from lookdown.imagery.georeference import Georeference
 from lookdown.imagery.zones import Zone
-from lookdown.perceive.alignment.survey import align
+from lookdown.perceive.alignment.survey import aligned_places
 from lookdown.reporting import maps
 from lookdown.reporting.page import page_kind, render_page
 from lookdown.reporting.thumbnails import REGION, crop, outlined
@@ -108,11 +108,11 @@ class _Pictures:
         levels = zip(*(path.parent.parts for path in paths.values()), strict=False)
         above = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
         self = cls({image: names.get(image, "/".join(path.parts[above:])) for image, path in paths.items()})
-        is_survey = len(paths) > 1 and any(result.boxes for result in results)
-        aligned = [place.georeference for place in align(list(paths)).places] if is_survey else []
-        for image, georeference in zip_longest(paths, aligned):
+        is_survey = len(paths) > 1 and any(result.boxes or result.mask for result in results)
+        aligned = aligned_places(list(paths)) if is_survey else {}
+        for image in paths:
             try:
-                self._add(image, georeference)
+                self._add(image, aligned.get(image))
             except LookdownError:
                 self.unread.add(image)
                 self.unmapped[image] = "The file could not be read."

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from lookdown.answer.cover.totals import is_of_cover, over_the_ground
 from lookdown.answer.ground_objects import GroundObjects, ground_objects
-from lookdown.core.answers import Answer, Findings, Total
+from lookdown.core.answers import Answer, CoverTotal, Findings, Total
 from lookdown.core.progress import Progress, quiet
 from lookdown.language.writing import some_names
 from lookdown.perceive.alignment.layout import Layout
@@ -44,6 +45,27 @@ def total(
     )
 
 
+def cover_total(
+    results: Sequence[Findings], progress: Progress = quiet, names: Mapping[str, str] | None = None
+) -> CoverTotal | None:
+    """Of one `segment` call, or one question about a share or an area. None for other results."""
+    if not (mapped := {number for number, result in enumerate(results) if is_of_cover(result)}):
+        return None
+    layout = align([result.image for result in results], progress)
+    called = [(names or {}).get(result.image, result.image) for result in results]
+    adrift, loose = _adrift(layout) & mapped, sorted(_unaligned(layout) & mapped)
+    results = [replace(one, mask=None) if number in adrift else one for number, one in enumerate(results)]
+    left_out = [name for name, result in zip(called, results, strict=True) if not is_of_cover(result)]
+    if adrift == mapped:
+        return CoverTotal((), True, "Nothing says where the images lie, so what they share cannot be merged.")
+    notes = [f"Not aligned by the pixels: {some_names([called[one] for one in loose])}."] * bool(loose)
+    notes += [f"Left out, for want of a place or a figure: {some_names(left_out)}."] * bool(left_out)
+    unsure = bool(notes) or any(result.unsure for result in results)
+    return CoverTotal(
+        over_the_ground(results, layout), unsure, " ".join(["Shared ground counts once.", *notes])
+    )
+
+
 def with_totals(by_picture: Sequence[Sequence[_Result]], progress: Progress = quiet) -> list[list[_Result]]:
     """Each picture's results, of which the counts now have their `total`, and their boxes an `id`."""
     columns = []
@@ -54,6 +76,8 @@ def with_totals(by_picture: Sequence[Sequence[_Result]], progress: Progress = qu
             if whole.count is not None and whole.sum:
                 results = ground_objects(results).with_ids(results)
             results = [replace(result, total=whole) for result in results]
+        elif len(results) > 1 and (of_cover := cover_total(results, progress)):
+            results = [replace(result, cover_total=of_cover) for result in results]
         columns.append(results)
     return [list(results) for results in zip(*columns, strict=True)]
 

@@ -60,4 +60,4 @@ def segment(
     """The ground cover of each image. `ray` is a cluster's address; `options` are `Lookdown`'s."""
     flat = [one for given in classes for one in ([given] if isinstance(given, str) else given)]
     with Job(path, Segmenting(flat, as_box(region), as_zones(within)), like, like_in, ray, **options) as job:
-        return [cover for each in job for cover in each]
+        return [cover for each in job.added_up(list(job)) for cover in each]

@@ -123,7 +123,8 @@ class Outputs:
             for results in job:
                 done.append(results)
                 # An object's id and the total are known only in the end.
-                if not (self.as_json and self._is_folder and any(map(_may_add_up, results))):
+                waits = self._printed < len(done) - 1 or any(map(_may_add_up, results))
+                if not (self.as_json and self._is_folder and waits):
                     self._print(done)
                 self._draw(results)
             whole = job.added_up(done)
@@ -193,10 +194,15 @@ class Outputs:
         exports.write_features(path, made)
 
     def _print_total(self, first: Findings) -> None:
-        if (whole := first.total) is None:
-            return
         asked = f" for {first.question!r}" if isinstance(first, Answer) else ""
         asked += "" if first.zone is None else f" in zone {first.zone}"
+        if cover := first.cover_total:
+            figures = "; ".join(map(_class_as_text, cover.classes)) or "unknown"
+            (say if self.as_json else show)(
+                f"Total{asked}: {figures}{' (unsure)' * cover.unsure}. {cover.note}"
+            )
+        if (whole := first.total) is None:
+            return
         count = f"{'at least ' * whole.lower_bound}{whole.count}{' (unsure)' * whole.unsure}"
         figure = "unknown" if whole.count is None else count
         (say if self.as_json else show)(
@@ -205,7 +211,7 @@ class Outputs:
 
 
 def _may_add_up(result: Findings) -> bool:
-    return bool(result.error) or getattr(result, "counted", not isinstance(result, Cover))
+    return bool(result.error or result.mask) or getattr(result, "counted", True)
 
 
 def _real(path: Path) -> Path:

@@ -45,6 +45,41 @@ class Total:
     range: tuple[int, int] | None = None
 
 
+class ClassCover(NamedTuple):
+    """Shares are percentages, and areas square metres. Without a share, nothing at hand knows the class."""
+
+    label: str
+    share: float | None = None
+    range: tuple[float, float] | None = None
+    area: float | None = None
+    area_range: tuple[float, float] | None = None
+    unsure: bool = True
+
+    @property
+    def answer(self) -> str:
+        return "unknown" if self.share is None else percent(self.share)
+
+    def to_dict(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"label": self.label, "answer": self.answer}
+        if self.range:
+            record |= {"value": self.share, "unit": "%", "range": list(self.range)}
+        if self.area_range:
+            record |= {"area": self.area, "area_range": list(self.area_range)}
+        return record | {"unsure": self.unsure}
+
+
+@dataclass(frozen=True, slots=True)
+class CoverTotal:
+    """The ground cover of several images together."""
+
+    classes: tuple[ClassCover, ...]
+    unsure: bool
+    note: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"classes": [one.to_dict() for one in self.classes], "unsure": self.unsure, "note": self.note}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Findings:
     """What one model found in one image."""
@@ -65,6 +100,8 @@ class Findings:
     """The name or number of the polygon asked about."""
     total: Total | None = None
     """Of the whole folder, if this is a count of one of its images."""
+    cover_total: CoverTotal | None = None
+    """Likewise, if it is a share or an area of the ground."""
     mask: Mask | None = None
     """The ground cover that it rests on."""
 
@@ -90,6 +127,7 @@ class Findings:
             "error": self.error,
         }
         optional |= {"zone": self.zone, "total": self.total and asdict(self.total)}
+        optional |= {"total": self.cover_total.to_dict()} if self.cover_total else {}
         return record | {key: value for key, value in optional.items() if value}
 
     def _asked(self) -> dict[str, Any]:
@@ -123,29 +161,6 @@ class Answer(Findings):
         keys |= {"reading": self.reading, "opinions": opinions}
         given = {key: value for key, value in keys.items() if value is not None}
         return {"question": self.question, "answer": self.answer, **given}
-
-
-class ClassCover(NamedTuple):
-    """Shares are percentages, and areas square metres. Without a share, nothing at hand knows the class."""
-
-    label: str
-    share: float | None = None
-    range: tuple[float, float] | None = None
-    area: float | None = None
-    area_range: tuple[float, float] | None = None
-    unsure: bool = True
-
-    @property
-    def answer(self) -> str:
-        return "unknown" if self.share is None else percent(self.share)
-
-    def to_dict(self) -> dict[str, Any]:
-        record: dict[str, Any] = {"label": self.label, "answer": self.answer}
-        if self.range:
-            record |= {"value": self.share, "unit": "%", "range": list(self.range)}
-        if self.area_range:
-            record |= {"area": self.area, "area_range": list(self.area_range)}
-        return record | {"unsure": self.unsure}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

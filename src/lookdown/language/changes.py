@@ -15,8 +15,10 @@ _SINCE = re.compile(
     r"|this) (?:picture|image|scene))\b"
 )
 _WAYS: dict[Way, str] = {
-    "new": r"new(?:ly)?(?: built| flooded)?|(?:built|constructed)(?![- ](?:up|on))|added|appear(?:ed)?|arrived|gained|put up|went up",
-    "gone": r"gone|disappear(?:ed)?|removed|destroyed|demolished|lost|missing|vanished|cleared|cut down|torn down|washed away|(?<=have )left|(?<=has )left|no longer there",
+    "new": r"new(?:ly)?(?: built| flooded)?|(?:built|constructed)(?![- ](?:up|on))"
+    r"|added|appear(?:ed)?|arrived|gained|put up|went up",
+    "gone": r"gone|disappear(?:ed)?|removed|destroyed|demolished|lost|missing|vanished|cleared"
+    r"|cut down|torn down|washed away|(?<=have )left|(?<=has )left|no longer there",
     "more": r"more|increased?|grown|grow|grew|risen|rise|expand(?:ed)?|additional|extra",
     "less": r"less|fewer|decreased?|shrunk|shrink|shrank|receded?|declined?",
     "changed": r"change[ds]?|different(?! \w+s\b)|differences?|happened",
@@ -25,7 +27,8 @@ _WAYS: dict[Way, str] = {
 _FORMS = {
     "count": r"how many|\b(?:count|number)\b",
     "where": r"^(?:where|show|find|map|locate)\b",
-    "amount": r"how (?:much|large|big)|\b(?:share|percent(?:age)?|fraction|proportion|extent|amount)\b|what (?:is the )?(?:total )?area",
+    "amount": r"how (?:much|large|big)|\b(?:share|percent(?:age)?|fraction|proportion|extent|amount)\b"
+    r"|what (?:is the )?(?:total )?area",
     "whether": r"^(?:is|are|was|were|ha[sd]|have|did|does|do|any(?:thing)?)\b",
 }
 _UNIT = re.compile(

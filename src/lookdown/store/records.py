@@ -94,3 +94,5 @@ class Job(Struct):
     state: Literal["running", "stopped", "done"] = "running"
     error: str | None = None
     id: int = 0
+    before: str | None = None
+    """The picture to compare with."""

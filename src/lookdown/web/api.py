@@ -79,6 +79,7 @@ def question_routes(library: Library, worker: Worker) -> APIRouter:
             await asyncio.to_thread(library.find, body.image),
             examples=as_examples(body.like),
             examples_in=await asyncio.to_thread(library.find, body.like_in) if body.like_in else None,
+            before=await asyncio.to_thread(library.find, body.before) if body.before else None,
             region=as_box(body.region),
             **what,
         )

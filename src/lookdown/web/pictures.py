@@ -14,6 +14,7 @@ from lookdown.core.errors import LookdownError, PictureError
 from lookdown.imagery import Picture, open_picture
 from lookdown.imagery.photo import Photo
 from lookdown.imagery.video.decoding import Video
+from lookdown.perceive.alignment.two_dates import Resampled, TwoDates
 from lookdown.web.limits import Refusal
 
 _OPEN_PIXELS = 64_000_000
@@ -27,6 +28,8 @@ class File:
     """Equal for equal pixels, and changed when the file is."""
     time: float | None = None
     """Of the frame that is meant, in a video."""
+    onto: Path | None = None
+    """A later picture, on whose grid this one is meant."""
 
     @classmethod
     def on_disk(cls, path: Path, name: str) -> Self:
@@ -78,11 +81,13 @@ class OpenPictures:
                 picture = open_picture(file.path, self._bands)
                 if isinstance(picture, Video) and file.time is not None:
                     picture = picture.at(file.time)
+                if file.onto:
+                    picture = TwoDates.of(picture, open_picture(file.onto, self._bands)).before
                 entry = self._open[file.version] = picture, threading.Lock()
         with entry[1]:
             yield entry[0]
 
 
 def _weight(entry: tuple[Picture, threading.Lock]) -> int:
-    decoded = int(entry[0].bounds.area) if isinstance(entry[0], Photo) else 0
+    decoded = int(entry[0].bounds.area) if isinstance(entry[0], Photo | Resampled) else 0
     return min(max(decoded, _OPEN_PIXELS // _OPEN_FILES), _OPEN_PIXELS)

@@ -46,6 +46,7 @@ class Search(Body):
     region: Corners | None = None
     like: Examples = []
     like_in: Image | None = Field(None, description="Where the `like` boxes are, if not in `image`")
+    before: Image | None = Field(None, description="The earlier picture, for questions about change")
     stream: bool = Field(False, description="Send progress, and then the result, as server-sent events")
 
 
@@ -155,6 +156,7 @@ class Question(Body):
     question: Text
     image: str
     all: bool = False
+    before: str | None = None
     region: Corners | None = None
     like: Examples = []
 

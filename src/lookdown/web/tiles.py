@@ -16,7 +16,7 @@ from lookdown.imagery.picture import Window
 from lookdown.imagery.raster import Raster, open_dataset
 from lookdown.web.limits import Refusal
 from lookdown.web.overviews import REDUCTION, write_reduced
-from lookdown.web.pictures import File, OpenPictures, Shown
+from lookdown.web.pictures import File, OpenPictures, Shown, short_hash
 
 SIDE = 512
 THUMBNAIL_SIDE = 384
@@ -26,6 +26,7 @@ _NEEDS_OVERVIEWS = 25_000_000
 _CACHE_BYTES = 64 << 20
 _MOST_REDUCED = 32
 Time = Annotated[float | None, Query(ge=0, le=1e6, description="In a video, the second of the frame")]
+Before = Annotated[str | None, Query(description="Show this earlier image instead, on the same grid")]
 
 
 class Tiles:
@@ -99,21 +100,31 @@ def _on_background(window: Window) -> Image.Image:
 def tile_routes(tiles: Tiles, find: Callable[[str], Shown]) -> APIRouter:
     routes = APIRouter(prefix="/v1/images/{image}", tags=["images"], default_response_class=Response)
 
-    def at(file: File, time: float | None) -> File:
-        return file if time is None else File(file.path, f"{file.version}@{time}", time)
+    def jpeg(make: Callable[[File], bytes], image: str, time: float | None, before: str | None) -> Response:
+        shown, earlier = find(image), find(before) if before else None
+        file = shown.file
+        if earlier:
+            file = File(earlier.file.path, short_hash(earlier.file.version + file.version), onto=file.path)
+        elif time is not None:
+            file = File(file.path, f"{file.version}@{time}", time)
+        with shown.naming(), (earlier or shown).naming():
+            return Response(make(file), media_type="image/jpeg")
 
     @routes.get("/tiles/{level}/{column}/{row}")
     def tile(
-        image: str, level: Annotated[int, InPath(ge=0, le=20)], column: int, row: int, time: Time = None
+        image: str,
+        level: Annotated[int, InPath(ge=0, le=20)],
+        column: int,
+        row: int,
+        time: Time = None,
+        before: Before = None,
     ) -> Response:
         """A JPEG of 512 x 512 pixels. Level 0 is full detail, and each further level halves it."""
-        with (shown := find(image)).naming():
-            return Response(tiles.tile(at(shown.file, time), level, column, row), media_type="image/jpeg")
+        return jpeg(lambda file: tiles.tile(file, level, column, row), image, time, before)
 
     @routes.get("/thumbnail")
-    def thumbnail(image: str, time: Time = None) -> Response:
+    def thumbnail(image: str, time: Time = None, before: Before = None) -> Response:
         """The whole image as a small JPEG."""
-        with (shown := find(image)).naming():
-            return Response(tiles.thumbnail(at(shown.file, time)), media_type="image/jpeg")
+        return jpeg(tiles.thumbnail, image, time, before)
 
     return routes

@@ -43,6 +43,7 @@ class Ticket:
     min_score: float | None = None
     examples: tuple[Example, ...] = ()
     examples_in: Shown | None = None
+    before: Shown | None = None
     corrected: Sequence[Corrected] = ()
     streams_text: bool = False
     work: Callable[[Lookdown, Picture], Findings] | None = None
@@ -64,7 +65,11 @@ class Ticket:
             while (event := await self._events.get()).kind in ("progress", "text"):
                 yield event
             if event.kind == "error":
-                with self.image.naming(), (self.examples_in or self.image).naming():
+                with (
+                    self.image.naming(),
+                    (self.examples_in or self.image).naming(),
+                    (self.before or self.image).naming(),
+                ):
                     raise event.value
             yield event
         finally:
@@ -76,7 +81,13 @@ class Ticket:
 
     def goes_with(self, other: "Ticket") -> bool:
         mine, theirs = (
-            (ticket.image.file.path, ticket.image.file.version, ticket.examples_key, ticket.corrected)
+            (
+                ticket.image.file.path,
+                ticket.image.file.version,
+                ticket.examples_key,
+                ticket.corrected,
+                ticket.before,
+            )
             for ticket in (self, other)
         )
         return mine == theirs and all(ticket.asks and not ticket.alone for ticket in (self, other))
@@ -87,6 +98,7 @@ class Worker:
         self._engine, self._pictures, self._depth = copy.copy(engine), OpenPictures(bands), depth
         self._engine.progress = self._progress
         self._by_example: tuple[tuple[object, ...], Lookdown] = ((), self._engine)
+        self._since: tuple[object, Lookdown] = (None, self._engine)
         self._waiting: list[Ticket] = []
         self._running: list[Ticket] = []
         self._changed, self._stopping = threading.Condition(), False
@@ -172,12 +184,17 @@ class Worker:
         return [list(islice(answers, len(ticket.asks))) for ticket in tickets]
 
     def _engine_for(self, ticket: Ticket) -> Lookdown:
+        if (
+            earlier := ticket.before and (ticket.before.file.path, ticket.before.file.version)
+        ) != self._since[0]:
+            self._since = earlier, self._engine.since(earlier[0]) if earlier else self._engine
+            self._by_example = (), self._engine
         if not ticket.examples:
-            return self._engine
+            return self._since[1]
         if self._by_example[0] != ticket.examples_key:
             self._progress("Looking at the examples", 0, 0)
             with self._pictures.using((ticket.examples_in or ticket.image).file) as picture:
-                self._by_example = ticket.examples_key, self._engine.like(picture, ticket.examples)
+                self._by_example = ticket.examples_key, self._since[1].like(picture, ticket.examples)
         return self._by_example[1]
 
     def _watched(self, ask: Ask, ticket: Ticket) -> Ask:

@@ -51,7 +51,8 @@ class Comparison:
     def remark(self) -> str:
         area = self.dates.after.covered_area(self.dates.common)
         size = f", {in_unit(area, 'm2')}" if area else ""
-        return f"Compared on the ground that both dates show: {percent(100 * self.dates.share)} of this picture{size}."
+        share = percent(100 * self.dates.share)
+        return f"Compared on the ground that both dates show: {share} of this picture{size}."
 
     def at_each_date(self, sources: Sources) -> tuple[Sources, Sources]:
         """Raises if the two have nothing in common there."""

@@ -99,7 +99,7 @@ def _placing(picture: Picture) -> dict[str, Any]:
 
 
 def cover_features(
-    results: Iterable[Findings], names: Mapping[str, str] | None = None
+    results: Iterable[Findings], names: Mapping[str, str] | None, places: Mapping[str, Georeference]
 ) -> list[dict[str, Any]]:
     """An RFC 7946 feature for each stretch of ground. A picture that cannot be placed gives one, bare."""
     made = []
@@ -111,7 +111,7 @@ def cover_features(
         }
         shared |= {key: value for key in ("question", "zone") if (value := getattr(result, key, None))}
         with open_picture(result.image) as picture:
-            place = picture.georeference
+            place = places.get(result.image, picture.georeference)
         assert result.mask
         for label, shape in _polygons(result.mask) if place else ():
             assert place

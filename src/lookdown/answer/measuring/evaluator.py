@@ -36,7 +36,7 @@ from lookdown.language.writing import things_in_words
 _WOULD_NEED = {
     "height": "One picture does not show heights or depths. That needs an elevation model.",
     "motion": "One picture does not show how things move. That needs a video, or two timed pictures.",
-    "change": "One picture shows one moment. That needs a picture from the other time as well, with --before.",
+    "change": "One picture shows one moment. That needs a picture from the other time as well.",
     "records": "That cannot be seen from above. It needs records, or a visit.",
     "inside": "What is under a roof cannot be seen from above.",
     "between": "A distance needs two things, as in 'How far is the bus from the nearest tent?'.",

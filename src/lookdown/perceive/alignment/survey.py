@@ -14,6 +14,7 @@ from PIL import Image
 from lookdown.core.errors import LookdownError
 from lookdown.core.progress import Progress, quiet
 from lookdown.imagery import open_picture
+from lookdown.imagery.georeference import Georeference
 from lookdown.imagery.picture import Window
 from lookdown.perceive.alignment.layout import Layout
 from lookdown.perceive.alignment.neighbours import Pair, in_one_sweep, most_alike
@@ -37,6 +38,13 @@ class _File:
 def align(images: Sequence[str], progress: Progress = quiet) -> Layout:
     """A picture that cannot be read has no position and no tie."""
     return _aligned(tuple(map(_file, images)), progress)
+
+
+def aligned_places(images: Sequence[str], progress: Progress = quiet) -> dict[str, Georeference]:
+    """Of the photos that the pixels of others help to place."""
+    layout = align(images, progress)
+    tied = {one for pair in layout.ties for one in pair}
+    return {images[one]: place for one in tied if (place := layout.places[one].georeference)}
 
 
 def shot_of(image: str) -> Shot:

@@ -22,7 +22,7 @@ _STEEPNESS = 4
 
 
 class Comparing(SegmenterTraits):
-    """Stands where a segmenter would. Its layer comes ready-made, since one tile of one date tells nothing."""
+    """Stands where a segmenter would. Its layer comes ready-made, since one date tells nothing."""
 
     tile_side = TILE_SIDE
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from lookdown.answer import exports
 from lookdown.answer.ground_objects import BY_A_PERSON, ground_objects
-from lookdown.answer.totals import total
+from lookdown.answer.totals import cover_total, total
 from lookdown.core.answers import Answer, Total
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import write_text
+from lookdown.language.numbers import in_unit
 from lookdown.language.writing import some_names
 from lookdown.store.project import Project
 from lookdown.store.records import Entry
@@ -75,6 +76,17 @@ def total_of(rows: Sequence[Row]) -> Total | None:
         why = f"{missing.name} is missing, so what the images share cannot be merged."
         return Total(None, sum(int(row.answer.answer) for row in done), True, why)
     return total([row.answer for row in rows], names=_names(rows))
+
+
+def cover_of(rows: Sequence[Row]) -> dict[str, Any] | None:
+    """None unless they are shares or areas of the ground."""
+    if (added := cover_total([row.answer for row in rows], names=_names(rows))) is None:
+        return None
+    each = (
+        f"{one.label} {one.answer}" + f", {in_unit(one.area or 0, 'm2')}" * bool(one.area)
+        for one in added.classes
+    )
+    return added.to_dict() | {"cover": "; ".join(each) or "unknown"}
 
 
 def _names(rows: Sequence[Row]) -> dict[str, str]:

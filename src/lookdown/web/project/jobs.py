@@ -11,6 +11,7 @@ from typing import Any
 from lookdown.core.answers import Answer, Ask
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
+from lookdown.language.changes import read_change
 from lookdown.perceive.alignment.survey import align
 from lookdown.store.file_versions import model_stamp
 from lookdown.store.project import Project
@@ -85,12 +86,12 @@ class Jobs:
 
     async def _run(self, job: Job) -> None:
         try:
-            has_boxes = False
+            has_found = False
             for picture in job.pictures:
                 earlier = await asyncio.to_thread(self._project.entries_of, picture)
                 entry = _still_good(earlier, job) or await self._answer(job, picture, earlier)
-                has_boxes |= bool(current(entry).boxes)
-                if has_boxes and job.pictures[1:] and picture == job.pictures[-1]:
+                has_found |= bool(current(entry).boxes or entry.answer.mask)
+                if has_found and job.pictures[1:] and picture == job.pictures[-1]:
                     await asyncio.to_thread(self._align, job)
                 if not await asyncio.to_thread(self._keep, job.id, entry):
                     break
@@ -142,6 +143,7 @@ class Jobs:
                 region=job.region,
                 examples=job.like,
                 examples_in=examples_in,
+                before=await asyncio.to_thread(self._shelf.find, job.before) if job.before else None,
                 corrected=() if job.like else corrected,
             )
             answer = await self.result_of(ticket, job.id)
@@ -156,7 +158,8 @@ class Jobs:
                 "model": "none",
             }
             return Entry(picture, Answer(question=job.question, error=str(error), **nothing), **about)
-        if (counted := what_was_counted(answer, ticket.searched)) is None:
+        counted = what_was_counted(answer, ticket.searched)
+        if counted is None or (job.before and read_change(job.question)):
             return Entry(picture, answer, **about)
         drawn, examples = drawn_in(earlier), digest(job.like, job.like_in) if job.like else ""
         marks = [Mark(found, found.box in drawn) for found in answer.boxes]
@@ -176,7 +179,7 @@ class Jobs:
 
 def _asking(job: Job) -> str:
     question, region = " ".join(job.question.casefold().split()).rstrip("?"), [*map(float, job.region or ())]
-    return digest(question, region, job.like, job.like_in, job.models)
+    return digest(question, region, job.like, job.like_in, job.models, *filter(None, [job.before]))
 
 
 def _still_good(earlier: Sequence[Entry], job: Job) -> Entry | None:

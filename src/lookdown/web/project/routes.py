@@ -135,8 +135,10 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
             await asyncio.to_thread(shelf.refresh)
         pictures = [one["id"] for one in shelf.pictures()] if body.all else [body.image]
         like, region = as_examples(body.like), None if body.all else as_box(body.region)
+        pictures = [picture for picture in pictures if not (body.all and picture == body.before)]
+        like_in = body.image if like else None
         return jobs.start(
-            Job(body.question, pictures, body.all, "", region, like, body.image if like else None)
+            Job(body.question, pictures, body.all, "", region, like, like_in, before=body.before)
         )
 
     @routes.post("/jobs/{number}/stop", status_code=204)
@@ -158,8 +160,11 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
         else:
             drawn = entries.drawn_in(project.entries_of(entry.picture))
             found = [(one.box, place, one.box in drawn) for place, one in enumerate(entry.answer.boxes)]
+        gone = [place for place, one in enumerate(entry.answer.boxes) if one.label.startswith("gone ")]
         times = [one.time for one in entry.answer.boxes] if entry.answer.is_of_video else None
-        return JSONResponse({"id": number, "revision": entry.revision, "boxes": found, "times": times})
+        return JSONResponse(
+            {"id": number, "revision": entry.revision, "boxes": found, "times": times, "gone": gone}
+        )
 
     @routes.post("/entries/{number}")
     def correct(number: Number, change: Correction) -> int | None:
@@ -195,8 +200,8 @@ def _download_routes(project: Project, shelf: Shelf, scratch: Path, bands: Seque
 
     @routes.get("/jobs/{number}/total")
     def add_up(number: Number) -> dict[str, Any] | None:
-        added = total_of(downloads.rows_of(project, shelf, project.entries_in(number)))
-        return asdict(added) if added else None
+        rows = downloads.rows_of(project, shelf, project.entries_in(number))
+        return asdict(added) if (added := total_of(rows)) else downloads.cover_of(rows)
 
     @routes.get("/jobs/{number}/ground")
     def ground(number: Number) -> JSONResponse:

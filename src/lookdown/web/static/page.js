@@ -8,6 +8,7 @@ import { catchUp, entriesOf, isCorrected, pictureOf, project, request, rowsOf, r
 import { call, download, send } from "./server.js";
 import { showShelf } from "./shelf.js";
 import { showSurvey } from "./survey.js";
+import { showEarlier } from "./swipe.js";
 import { showTable } from "./table.js";
 import { showTimeline } from "./timeline.js";
 import { COLOURS, Viewer } from "./viewer.js";
@@ -19,12 +20,13 @@ const viewer = new Viewer($("map"));
 const [about] = await Promise.all([call("/v1/about"), importOldEntries().then(catchUp)]);
 const address = new URLSearchParams(location.hash.slice(1));
 
-/** The first four are in the address, so a reload comes back to them. `asked` is this tab's latest job. */
+/** The first five are in the address, so a reload comes back to them. `asked` is this tab's latest job. */
 const state = {
   picture: address.get("picture"),
   entry: Number(address.get("entry")),
   table: Number(address.get("table")),
   view: address.get("view"),
+  before: address.get("before"),
   region: null,
   examples: [],
   undo: [],
@@ -65,13 +67,14 @@ function change(fields = {}) {
   Object.assign(state, fields);
   if (!picture()) state.picture = project.pictures[0]?.id;
   if (state.picture !== before.picture) Object.assign(state, { region: null, examples: [] });
+  if (!pictureOf(state.before) || state.before === state.picture) state.before = null;
   if (!entry() || entry().picture !== state.picture) state.entry = entriesOf(picture()).at(-1)?.id;
   if (state.entry !== before.entry) state.undo = [];
   if (!table()?.isTable) state.table = tables().at(-1)?.id;
   if (!VIEWS.includes(state.view) || (state.view === "table" ? !table() : project.pictures.length < 2)) state.view = "image";
   if (state.view === "image" && before.view !== "image") $("one").checked = true;
   if (!picture() || (isCorrecting() && !entry()?.count)) state.tool = "move";
-  const place = ["picture", "entry", "table", "view"].filter((key) => state[key]).map((key) => [key, state[key]]);
+  const place = ["picture", "entry", "table", "view", "before"].filter((key) => state[key]).map((key) => [key, state[key]]);
   if (location.hash.slice(1) !== `${new URLSearchParams(place)}`) history.replaceState(null, "", `#${new URLSearchParams(place)}`);
   render();
 }
@@ -105,7 +108,7 @@ async function add(files) {
 /** Marked examples count for every question, until they are cleared. */
 async function ask(question, examples = typedExamples()) {
   const all = $("all").checked;
-  const id = await changeProject("/jobs", { question, image: state.picture, all, region: state.region, like: exampleTexts(examples) });
+  const id = await changeProject("/jobs", { question, image: state.picture, all, before: state.before, region: state.region, like: exampleTexts(examples) });
   change({ asked: id, tool: "move", ...(all && { table: id, view: "table" }) });
   settleAsked();
   await follow();
@@ -192,6 +195,10 @@ function render() {
   showJobs();
   renderPicture();
   renderMap();
+  showEarlier(viewer, project.pictures, picture(), state.before, {
+    choose: (before) => change({ before }),
+    refuse: (why) => (change({ before: null }), complain(why)),
+  });
   renderForm();
   renderCards();
   renderDownloads();
@@ -256,7 +263,7 @@ function marksOf(boxes) {
   const { region, examples, tool } = state;
   const found = boxes.map(([box, number, drawn]) => ({
     box,
-    colour: drawn ? COLOURS.added : COLOURS.found,
+    colour: drawn ? COLOURS.added : shown.boxes.gone.includes(number) ? COLOURS.counter : COLOURS.found,
     pick: tool === "correct" && (() => correct({ box: number }, () => ({ box: number, removed: false }))),
   }));
   const marked = examples.map((one) => ({

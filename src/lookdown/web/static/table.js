@@ -75,7 +75,7 @@ async function showTotal(job, rows) {
     throw error;
   });
   if (asked !== totalFor) return;
-  const figure = total && (total.count === null ? `Sum: ${total.sum}` : `Total on the ground: ${total.lower_bound ? "at least " : ""}${total.count}`);
+  const figure = total && (total.cover ? `Over the ground: ${total.cover}` : total.count === null ? `Sum: ${total.sum}` : `Total on the ground: ${total.lower_bound ? "at least " : ""}${total.count}`);
   const rest = part && " Ask it again to go on with the rest.";
   refill($("table-total"), start, total && [element("b", {}, figure, total.unsure && " (unsure)", ". "), total.note], rest);
 }

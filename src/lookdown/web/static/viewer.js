@@ -18,6 +18,7 @@ const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
 
 export class Viewer {
   #map; #picture; #marks; #draft; #status; #image; #tool; #corner; #loading; #shown = []; #press; #current; #resumeAt = 0;
+  #earlier; #swiped = 0.5;
 
   constructor(container) {
     const options = { crs: PIXELS, preferCanvas: true, attributionControl: false, boxZoom: false, maxZoom: 4 };
@@ -53,6 +54,25 @@ export class Viewer {
     } catch (error) {
       if (!signal.aborted) this.#status.textContent = error.message;
     }
+  }
+
+  /** Lays an earlier picture over the image, on its grid. */
+  compare(image, before) {
+    this.#earlier?.remove();
+    if (!this.#map.getPane("earlier")) {
+      this.#map.createPane("earlier").style.zIndex = 250;
+      this.#map.on("move zoom resize viewreset", () => this.swipe(this.#swiped));
+    }
+    const options = { tileSize: 512, minZoom: -20, maxNativeZoom: 0, pane: "earlier", frame: `?before=${before}` };
+    this.#earlier = image && new Tiles(`${urlOf(image)}/tiles`, { ...options, bounds: bounds([0, 0, image.width, image.height]) }).addTo(this.#map);
+  }
+
+  /** The earlier picture shows in this share of the view, from the left. */
+  swipe(share) {
+    this.#swiped = share;
+    const { x, y } = this.#map.getSize();
+    const [from, to] = [[0, 0], [x * share, y]].map((point) => this.#map.containerPointToLayerPoint(point));
+    this.#map.getPane("earlier").style.clip = `rect(${from.y}px, ${to.x}px, ${to.y}px, ${from.x}px)`;
   }
 
   /** The whole image, or a box with its surroundings. */
