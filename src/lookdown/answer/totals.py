@@ -13,6 +13,7 @@ from lookdown.core.answers import Answer, CoverTotal, Findings, Total
 from lookdown.core.progress import Progress, quiet
 from lookdown.language.writing import some_names
 from lookdown.perceive.alignment.layout import Layout
+from lookdown.perceive.alignment.survey import align
 
 _Result = TypeVar("_Result", bound=Findings)
 

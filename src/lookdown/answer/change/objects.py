@@ -18,9 +18,8 @@ from lookdown.imagery import Picture
 
 _COVERED = 0.3
 """The share of an object that the other date's must cover, for it to be there at both."""
-_SAME_PIXELS, _LIKE_PIXELS = 0.55, 0.35
-"""Correlations of a box between the dates: from the first it was only overlooked at one, and from the
-second it may have been."""
+_LIKENESS = (0.35, 0.55, 0.75)
+"""Correlations of a box between the dates, below which it surely, likely and possibly differs."""
 _CROP, _SLIDE = 40, 3
 
 
@@ -39,7 +38,7 @@ def _only_in(own: Selection, other: Selection, word: str) -> Verdict:
             for one, wanted in zip(own.filtering.layer.found, match.possibly, strict=True)
         ]
     )
-    match &= Match(likeness < _LIKE_PIXELS, likeness < _SAME_PIXELS, likeness < _SAME_PIXELS)
+    match &= Match(*(likeness < most for most in _LIKENESS))
     verdict = own.as_found(match).doubted(*other.as_found().doubts)
     return replace(
         verdict, boxes=tuple(replace(one, label=f"{word} {one.label}") for one in verdict.boxes), counted=True
@@ -58,14 +57,14 @@ def _likeness(box: Box, first: Picture, second: Picture) -> float:
     """The best correlation of the two views of the box and a rim around it, over slight shifts."""
     import cv2
 
-    around = box.part(Box(-0.25, -0.25, 1.25, 1.25))
+    around = box.part(Box(-0.15, -0.15, 1.15, 1.15))
     here, there = (
-        np.asarray(one.read(around, _CROP, enlarge=True).image.convert("L").resize((_CROP, _CROP)))
+        np.asarray(one.read(around, _CROP, enlarge=True).image.resize((_CROP, _CROP)))
         for one in (first, second)
     )
     middle = here[_SLIDE:-_SLIDE, _SLIDE:-_SLIDE]
     return (
         float(cv2.matchTemplate(there, middle, cv2.TM_CCOEFF_NORMED).max())
-        if min(middle.std(), there.std()) > 1
+        if min(one.std((0, 1)).max() for one in (middle, there)) > 1
         else 0
     )
