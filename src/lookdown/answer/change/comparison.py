@@ -3,29 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from lookdown.answer.asked_part import AskedPart
-from lookdown.answer.cover import segmenting
-from lookdown.answer.cover.ground import Ground
-from lookdown.answer.loaded_models import LoadedModels
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.verdicts import CannotTell
 from lookdown.core.answers import Cover
 from lookdown.core.examples import Example
 from lookdown.core.filters import Filter
-from lookdown.core.masks import MISSING, Mask, packed
 from lookdown.core.units import percent
 from lookdown.imagery import Picture
 from lookdown.language.numbers import in_unit
-from lookdown.models.segmenters.learnt import StarterSegmenter
 from lookdown.perceive.alignment.two_dates import TwoDates
-from lookdown.perceive.change.difference import Difference
-from lookdown.perceive.change.layers import CHANGE, Comparing, Layers, change_layers, difference_of
-from lookdown.perceive.cover.layer import CoverLayer
 from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.tile_runner import Viewing, run_here
+
+if TYPE_CHECKING:
+    from lookdown.answer.change.ground import ChangedGround
 
 _ASSUMED = "Nothing shows that the two pictures line up; they were taken to, since they have one shape."
 _NOTHING_SHARED = "The earlier picture does not show this part."
@@ -35,10 +28,8 @@ _NOTHING_SHARED = "The earlier picture does not show this part."
 class Comparison:
     before: Picture
     after: Picture
-    models: LoadedModels
     _scans: tuple[Scans, Scans] = field(default_factory=lambda: (Scans(), Scans()))
-    _difference: tuple[Difference, Comparing] | None = None
-    _layers: dict[tuple[Example, ...], Layers] = field(default_factory=dict)
+    _changed: "ChangedGround | None" = None
 
     def __post_init__(self) -> None:
         self.dates = TwoDates.of(self.before, self.after)
@@ -61,33 +52,22 @@ class Comparison:
         before = replace(plain, viewing=replace(viewing, picture=self.dates.before), scans=self._scans[0])
         return before, replace(plain, viewing=viewing, scans=self._scans[1])
 
-    def difference(self, viewing: Viewing) -> tuple[Difference, Comparing]:
-        if self._difference is None:
-            starter = self.models.starter_segmenter
-            assert isinstance(starter, StarterSegmenter)
-            self._difference = difference_of(self.dates, starter, viewing.progress)
-        return self._difference
+    def changed_ground(self, sources: Sources) -> "ChangedGround":
+        from lookdown.answer.change.ground import ChangedGround  # torch is slow to import
+
+        self._changed = self._changed or ChangedGround(self.dates, sources)
+        return self._changed
 
     def changed(self, sources: Sources, marks: Sequence[Example]) -> Cover:
         viewing = self._common(sources.viewing)
-        if (key := tuple(marks)) not in self._layers:
-            self._layers = {key: change_layers(*self.difference(viewing), marks)}
-        return self._measured(viewing, self._layers[key], [CHANGE])
+        return self._noted(self.changed_ground(sources).cover(viewing, marks))
 
     def come_and_gone(self, sources: Sources, name: str, things: Filter) -> Cover:
-        """Its classes are the new and the gone ground of this kind."""
-        then, now = grounds = [each.ground(things) for each in self.at_each_date(sources)]
-        for ground in grounds:
-            ground.require(things)
-        comparing = Comparing(now.model, (f"new {name}", f"gone {name}"))
-        comparing.slack = now.traits.slack if now.traits else 0
-        layer = _come_and_gone(then, now, things, comparing.labels)
-        return self._measured(now.viewing, Layers(comparing, lambda _: layer), comparing.labels)
+        from lookdown.answer.change.ground import come_and_gone
 
-    def _measured(self, viewing: Viewing, layers: Layers, names: Sequence[str]) -> Cover:
-        cover = segmenting.segment(
-            AskedPart(viewing, None), layers.segmenter, {layers.segmenter.labels: layers}, names
-        )
+        return self._noted(come_and_gone(*self.at_each_date(sources), name, things))
+
+    def _noted(self, cover: Cover) -> Cover:
         note = " ".join(filter(None, [*self.doubts, cover.note, self.remark]))
         return replace(cover, unsure=cover.unsure or bool(self.doubts), note=note)
 
@@ -97,15 +77,3 @@ class Comparison:
         if not common.shown.read(viewing.region, 512).valid_share:
             raise CannotTell(_NOTHING_SHARED)
         return common
-
-
-def _come_and_gone(then: Ground, now: Ground, things: Filter, labels: tuple[str, ...]) -> CoverLayer:
-    likeliest, rivals = [], []
-    for box, valid in now.pieces():
-        was, is_now = (ground.test(things, box, valid.shape[::-1]) for ground in (then, now))
-        new, gone = is_now & ~was, was & ~is_now
-        best = np.select([new.likely, gone.likely], [1, 2])
-        rival = np.select([new.surely, gone.surely, best > 0, new.possibly, gone.possibly], [1, 2, 0, 1, 2])
-        likeliest.append((box, packed(np.where(valid, best, MISSING))))
-        rivals.append((box, packed(np.where(valid, rival, MISSING))))
-    return CoverLayer(*(Mask(labels, now.viewing.picture.size, tuple(each)) for each in (likeliest, rivals)))

@@ -43,9 +43,7 @@ class Earlier:
             if self._latest:
                 self._latest.before.close()
             self._latest = None
-            self._latest = Comparison(
-                open_picture(self._source_for(after), self.bands), after, sources.models
-            )
+            self._latest = Comparison(open_picture(self._source_for(after), self.bands), after)
         return Changes(self._latest, sources, marks)
 
     def _source_for(self, after: Picture) -> PictureSource:

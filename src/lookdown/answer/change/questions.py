@@ -27,7 +27,6 @@ from lookdown.language.nouns import canonical
 from lookdown.language.numbers import in_unit
 from lookdown.language.reading import read
 from lookdown.language.writing import some_names, things_in_words
-from lookdown.perceive.change.layers import CHANGE
 
 _A_TRACE = 0.5
 """The percentage under which a change may be a slip."""
@@ -63,7 +62,7 @@ class Changes:
     def cover(self, names: Sequence[str]) -> Cover:
         """`change` is any change. Every other name gives two classes, the new and the gone."""
         covers = []
-        for name in names or [CHANGE]:
+        for name in names or NAMES_OF_CHANGE[:1]:
             try:
                 covers.append(
                     self._cover(None if name.lower() in NAMES_OF_CHANGE else Class(canonical(name)))
@@ -178,7 +177,7 @@ class Changes:
         (found,), region = cover.classes, self.sources.viewing.region
         assert cover.mask and found.share is not None and found.range
         is_changed = cover.mask.read(region, reduced(region, 1024)) == 1
-        passages = self.comparison.difference(self.sources.viewing)[0].passages(is_changed, region)
+        passages = self.comparison.changed_ground(self.sources).difference.passages(is_changed, region)
         kinds = [
             f"within {then}" if then == now else f"{then} to {now}"
             for (then, now), count in passages.most_common(3)

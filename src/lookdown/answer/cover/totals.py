@@ -52,14 +52,11 @@ def over_the_ground(results: Sequence[Findings], layout: Layout) -> tuple[ClassC
                 sums[labels.index(label)] += area + own * np.array([errors[0], 0, errors[1]])
                 known.add(label)
     is_placed, totals = all(layout.places[number].origin for number in masks), []
+    unsure = any(result.unsure for result in results)
     for label, (low, area, high) in zip(labels, sums.clip(0, whole).tolist(), strict=True):
-        shares = 100 * area / whole, (100 * low / whole, 100 * high / whole)
-        areas = (area, (low, high)) if is_placed else (None, None)
-        totals.append(
-            ClassCover(label, *shares, *areas, any(one.unsure for one in results))
-            if label in known
-            else ClassCover(label)
-        )
+        cover = ClassCover(label, 100 * area / whole, (100 * low / whole, 100 * high / whole), unsure=unsure)
+        cover = cover._replace(area=area, area_range=(low, high)) if is_placed else cover
+        totals.append(cover if label in known else ClassCover(label))
     return tuple(totals)
 
 

@@ -72,7 +72,7 @@ class Difference:
         cells = torch.stack([self.segmenter.cells(view) for view in views]).float()
         texture = cells[..., : (cells.shape[-1] - COLOUR_FEATURES) // len(LAYERS)]
         distance, chances = (
-            (1 - cosine_similarity(*texture, dim=-1)).numpy(),
+            (1 - cosine_similarity(texture[0], texture[1], dim=-1)).numpy(),
             self.segmenter.head(cells).softmax(-1),
         )
         watched = chances[..., [self.segmenter.labels.index(label) for label in _WATCHED]]
