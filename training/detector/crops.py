@@ -53,14 +53,15 @@ class Cutter:
                 self._with[name].append(sample)
         self._small = [one for one in samples if one.is_small]
 
-    def __call__(self) -> Crop:
+    def __call__(self, anywhere: bool) -> Crop:
         draw = self._draw
         (name,) = draw.choices([*self._with], [min(len(each), 110) ** 0.8 for each in self._with.values()])
         sample = draw.choice(self._with[name])
         shape = draw.choice([shape for one, shape in sample.shapes if one == name])
         zoom = min(max(_between(draw, *_SIZES.get(name, (11, 130))) / math.sqrt(shape.area), 0.2), 4)
-        if draw.random() < 0.15:  # so that things seen at the wrong scale are not taken for others
-            sample, zoom = draw.choice(self._samples), _between(draw, 0.25, 4)
+        if anywhere or draw.random() < 0.15:  # so that what is seen at another scale is not mistaken
+            sample, zoom = draw.choice(self._samples), _between(draw, 0.7 if anywhere else 0.25, 4)
+            shape = shapely.box(*sample.window)
         x1, y1, x2, y2 = sample.window
         x, y = np.add(shape.centroid.coords[0], [draw.uniform(-0.4, 0.4) * SIDE / zoom for _ in "xy"])
         parts = [(sample, 0, 0)]
@@ -126,6 +127,14 @@ def with_people(crop: Crop, draw: Random) -> Crop:
             shape = drawn.person(crop.image, x, y, height * draw.uniform(0.85, 1.15), squash, sun, draw)
             crop.shapes.append(("person", shape))
             taken |= shape
+    return crop
+
+
+def with_clutter(crop: Crop, draw: Random) -> Crop:
+    side, sun = _between(draw, 4, 28), (draw.uniform(-0.7, 0.7), draw.uniform(-0.7, 0.7))
+    styles = [draw.getrandbits(32) for _ in range(draw.randint(1, 6))]
+    for _ in range(draw.randint(5, 40)):
+        drawn.clutter(crop.image, draw.uniform(0, SIDE), draw.uniform(0, SIDE), side, sun, draw.choice(styles))
     return crop
 
 
@@ -219,16 +228,18 @@ def recoloured(image: Image.Image, thermal: bool, draw: Random) -> Image.Image:
 
 def main(data: Path, cache: Path, kind: str, count: int, seed: int) -> None:
     draw, encode = Random(f"{kind} {seed}"), patch_encoder()
-    if kind in ("model-labelled", "grounds", "ships"):
+    if kind in ("model-labelled", "anywhere", "grounds", "ships"):
         cut = Cutter(list(sources.model_labelled(data)), draw)
     else:
         cut = Cutter([one for one in sources.samples(data) if one.source.startswith(kind)], draw)
     cache.mkdir(parents=True, exist_ok=True)
     for number in range(count):
-        crop = with_ships(data, draw) if kind == "ships" else cut()
+        crop = with_ships(data, draw) if kind == "ships" else cut(kind == "anywhere")
         crop = with_grounds(crop, draw) if kind == "grounds" else crop
         thermal = "hit-uav" in crop.sources
-        if not thermal and kind != "ships" and draw.random() < (0.35 if kind == "minsk" else 0.1):
+        if kind == "anywhere" and not thermal and draw.random() < 0.6:
+            crop = with_clutter(crop, draw)
+        if not thermal and kind != "ships" and draw.random() < (0.3 if kind in ("minsk", "anywhere") else 0.1):
             crop = with_people(crop, draw)
         image = recoloured(crop.image, thermal, draw)
         features = (encode(image) / FEATURE_STEP).round().clamp(-127, 127).to(torch.int8).numpy()
@@ -242,7 +253,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
-    parser.add_argument("kind", help="model-labelled, grounds, ships, or the start of a source's name")
+    parser.add_argument("kind", help="model-labelled, anywhere, grounds, ships, or the start of a source's name")
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     main(**vars(parser.parse_args()))

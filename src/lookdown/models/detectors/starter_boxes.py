@@ -15,6 +15,9 @@ from lookdown.models.detectors.starter_network import CHANNELS, VEHICLES
 BEST_SIDE, _OCTAVES = 40.0, 1.0
 """The network sees best at this size in pixels, and this much larger or smaller nearly as well."""
 FAINTEST, _MOST, _LEAST_SIDE = 0.15, 5000, 64
+_RIVALS = ("vehicle", "boat", "airplane", "building", "storage tank", "tennis court", "basketball court")
+"""A thing is one of these at most."""
+_RIVAL_CHANNELS = [CHANNELS.index(name) for name in _RIVALS]
 _SAME_PLACE, _SAME_OBJECT, _PART_OF = 0.3, 0.5, 0.75
 
 
@@ -49,7 +52,7 @@ class Found(NamedTuple):
 
 def pyramid(maps_of: StarterMaps, tile: Image.Image) -> list[Level]:
     levels = [Level(maps_of(tile), tile.size, 1)]
-    for reduction in (one for one in (2, 4) if min(tile.size) / one >= _LEAST_SIDE):
+    for reduction in (one for one in (2, 4, 8) if min(tile.size) / one >= _LEAST_SIDE):
         size = round(tile.width / reduction), round(tile.height / reduction)
         # As a photo is read, so that a view from further off finds these maps ready.
         levels.append(
@@ -69,6 +72,8 @@ def found_in(levels: Sequence[Level], channel: str) -> Found:
     tops, boxes = [], []
     for level in levels:
         heat = level.maps.heat[..., CHANNELS.index(channel)].contiguous()
+        if channel in _RIVALS:
+            heat = heat * (heat / level.maps.heat[..., _RIVAL_CHANNELS].amax(-1)).nan_to_num()
         tops.append(max_pool2d(heat[None], 3, 1, 1)[0])
         boxes.append(level.maps.boxes[(heat == tops[-1]) & (heat > FAINTEST)] * level.reduction)
     proposed = Found(torch.cat(boxes), torch.cat([torch.full((len(one),), n) for n, one in enumerate(boxes)]))

@@ -10,7 +10,7 @@ from lookdown.imagery import Picture
 from lookdown.models.detectors.starter import RESOLUTIONS, StarterDetector
 
 MOST_ENLARGED = 0.5
-_FIRST_SIDE, _SMALL_SIDE = 500, 600
+_LEAST_SIDE, _FIRST_SIDE, _SMALL_SIDE = 300, 500, 600
 _SMALL, _TINY = 22, 13
 """Sides in pixels. Where things are this small, smaller ones may be lost; where this tiny, they are."""
 _FEW = 3
@@ -19,10 +19,10 @@ _FEW = 3
 def reductions_for(detector: StarterDetector, picture: Picture, labels: Sequence[str]) -> dict[str, float]:
     if not (metres := picture.resolution):
         return _searched(detector, picture, labels)
-    # In steps of two, so that classes and questions share their work.
-    return {
-        label: max(MOST_ENLARGED, 2.0 ** round(math.log2(RESOLUTIONS[label] / metres))) for label in labels
-    }
+    # In steps of two, so that classes and questions share their work. A small picture keeps some detail.
+    most = max(1, max(picture.size) / _LEAST_SIDE)
+    wanted = {label: min(most, 1.25 * RESOLUTIONS[label] / metres) for label in labels}
+    return {label: max(MOST_ENLARGED, 2.0 ** math.floor(math.log2(one))) for label, one in wanted.items()}
 
 
 def _searched(detector: StarterDetector, picture: Picture, labels: Sequence[str]) -> dict[str, float]:
