@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import linear_regression
 
 from lookdown.imagery import list_pictures
-from lookdown.models.loading import DEFAULT_DETECTOR
+from lookdown.models.loading import EVERYDAY_DETECTOR
 
 
 def timed(folder, detector, *options):
@@ -38,7 +38,7 @@ def timed(folder, detector, *options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--detector", default=DEFAULT_DETECTOR)
+    parser.add_argument("--detector", default=EVERYDAY_DETECTOR)
     parser.add_argument("--images", type=int, default=240, help="A smaller folder is repeated.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -16,7 +16,7 @@ from lookdown import Box, Detection, Lookdown
 from lookdown.core.boxes import corners
 from lookdown.datasets.load import load_annotations
 from lookdown.evaluate.metrics.detection import ImageBoxes, ap50, in_ignored
-from lookdown.models.loading import DEFAULT_DETECTOR
+from lookdown.models.loading import EVERYDAY_DETECTOR
 
 MIN_SCORE, SLICE = 0.05, 640
 SCORED_AS = {"pedestrian": "person", "person": "person", "human": "person", "car": "car", "van": "car"}
@@ -85,6 +85,6 @@ def main(folder, name):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("--detector", default=DEFAULT_DETECTOR)
+    parser.add_argument("--detector", default=EVERYDAY_DETECTOR)
     args = parser.parse_args()
     main(args.folder, args.detector)

@@ -134,7 +134,9 @@ def with_clutter(crop: Crop, draw: Random) -> Crop:
     side, sun = _between(draw, 4, 28), (draw.uniform(-0.7, 0.7), draw.uniform(-0.7, 0.7))
     styles = [draw.getrandbits(32) for _ in range(draw.randint(1, 6))]
     for _ in range(draw.randint(5, 40)):
-        drawn.clutter(crop.image, draw.uniform(0, SIDE), draw.uniform(0, SIDE), side, sun, draw.choice(styles))
+        drawn.clutter(
+            crop.image, draw.uniform(0, SIDE), draw.uniform(0, SIDE), side, sun, draw.choice(styles)
+        )
     return crop
 
 
@@ -239,7 +241,11 @@ def main(data: Path, cache: Path, kind: str, count: int, seed: int) -> None:
         thermal = "hit-uav" in crop.sources
         if kind == "anywhere" and not thermal and draw.random() < 0.6:
             crop = with_clutter(crop, draw)
-        if not thermal and kind != "ships" and draw.random() < (0.3 if kind in ("minsk", "anywhere") else 0.1):
+        if (
+            not thermal
+            and kind != "ships"
+            and draw.random() < (0.3 if kind in ("minsk", "anywhere") else 0.1)
+        ):
             crop = with_people(crop, draw)
         image = recoloured(crop.image, thermal, draw)
         features = (encode(image) / FEATURE_STEP).round().clamp(-127, 127).to(torch.int8).numpy()
@@ -253,7 +259,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
-    parser.add_argument("kind", help="model-labelled, anywhere, grounds, ships, or the start of a source's name")
+    parser.add_argument(
+        "kind", help="model-labelled, anywhere, grounds, ships, or the start of a source's name"
+    )
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     main(**vars(parser.parse_args()))

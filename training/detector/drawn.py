@@ -67,12 +67,16 @@ def person(
     return shapely.union_all([part for part, _ in parts]).convex_hull
 
 
-def clutter(image: Image.Image, x: float, y: float, side: float, sun: tuple[float, float], style: int) -> None:
+def clutter(
+    image: Image.Image, x: float, y: float, side: float, sun: tuple[float, float], style: int
+) -> None:
     """A stone, bin, post or glint: small and distinct like a person, and drawn in the same way."""
     draw, own = Random(style), np.random.default_rng(round(x * y))
     colour = draw.choice([_colour(draw, 0.6), _colour(draw, 0), (245, 245, 235), (25, 25, 28)])
     half = side * own.uniform(0.25, 0.6, 2) * (draw.choice([1, 1, 0.4]), 1)
-    shape = draw.choice([shapely.box(*-half, *half), shapely.multipoints(own.normal(0, half / 1.5, (7, 2))).convex_hull])
+    shape = draw.choice(
+        [shapely.box(*-half, *half), shapely.multipoints(own.normal(0, half / 1.5, (7, 2))).convex_hull]
+    )
     shape = affinity.translate(affinity.rotate(shape, own.uniform(0, 180) * draw.choice([0, 1])), x, y)
     shadow = (shape | affinity.translate(shape, sun[0] * side, sun[1] * side)).convex_hull
     top = affinity.scale(shape, 0.7, 0.5), tuple(round(value * draw.uniform(0.6, 1)) for value in colour)

@@ -34,7 +34,7 @@ class Layer:
     from_above: bool = True
     """It learnt from pictures like these, so its finding nothing means something."""
     slack: int = 0
-    """0 if it was trained for these pictures; 1 if it is general-purpose; 2 if they are at a slant too."""
+    """0 if it was trained for these pictures; 1 if it is general-purpose; 2 if it is rough here too."""
 
     @classmethod
     def of(

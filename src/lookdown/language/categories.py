@@ -81,12 +81,24 @@ _IN_ORDINARY_ENGLISH = {
     "motorbike": ["moped", "scooter"],
     "motor vehicle": ["vehicle"],
     "person": ["adult", "individual", "survivor", "worker"],
-    "storage tank": ["oil tank"],
+    "baseball diamond": ["baseball field"],
+    "baseball field": ["ball field", "baseball diamond", "softball field"],
+    "pier": ["jetty"],
+    "running track": ["athletics track", "ground track field"],
+    "sports court": ["basketball court", "tennis court"],
+    "sports field": ["football field", "football pitch", "pitch", "playing field", "soccer field"],
+    "storage tank": ["fuel tank", "oil tank", "silo", "water tank"],
     "truck": ["hgv", "pickup truck"],
     "vehicle": ["ambulance", "motorbike", "motor vehicle", "tractor"],
 }
 LOOSELY = {"auto": "car", "coach": "bus", "individual": "person", "passenger car": "car", "ship": "boat"}
 LOOSELY |= {"jet": "airplane", "pedestrian": "person", "structure": "building", "hgv": "truck"}
+LOOSELY |= dict.fromkeys(("dwelling", "home", "house", "roof", "rooftop"), "building")
+LOOSELY |= {"dock": "pier", "jetty": "pier", "oil tank": "storage tank"}
+LOOSELY |= dict.fromkeys(
+    ("football field", "football pitch", "pitch", "playing field", "soccer field"), "sports field"
+)
+LOOSELY |= dict.fromkeys(("athletics track", "ground track field"), "running track")
 """People say these for the whole of the wider class, unless a detector tells them apart."""
 COVER = frozenset({"water", "vegetation", "grass", "land", "ground", "snow", "sand", "flood", "smoke", "mud"})
 """What is not counted. A detector's pools are not all the water, nor its trees all the vegetation."""

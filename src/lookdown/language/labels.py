@@ -11,6 +11,7 @@ from lookdown.language.categories import COVER, LOOSELY, Categories
 from lookdown.language.nouns import canonical, old_stem, plural, words_in
 
 _NOT_WHAT_THEY_END_IN = {"hot dog", "teddy bear", "sea lion", "potted plant", "power plant", "cable car"}
+_NOT_WHAT_THEY_END_IN |= {"baseball field", "sports field", "running track"}
 _DENIALS = {"non", "not", "no", "un"}
 
 

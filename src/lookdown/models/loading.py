@@ -75,6 +75,7 @@ def _load_pretrained_detector(name: str, precision: str | None) -> Detector:
     import torch
     import transformers as hf
 
+    from lookdown.models.detectors.looking_twice import LookingTwice
     from lookdown.models.detectors.pretrained import FixedClassDetector, OpenVocabularyDetector
     from lookdown.models.runtime.hardware import choose_hardware
     from lookdown.models.runtime.pretrained import fetch, fetch_weights
@@ -82,7 +83,8 @@ def _load_pretrained_detector(name: str, precision: str | None) -> Detector:
     config, hardware = fetch(hf.AutoConfig.from_pretrained, name), choose_hardware(precision)
     if type(config) in hf.MODEL_FOR_ZERO_SHOT_OBJECT_DETECTION_MAPPING:
         model = fetch_weights(hf.AutoModelForZeroShotObjectDetection, name, torch.float32)
-        return OpenVocabularyDetector(name, model, fetch(hf.AutoProcessor.from_pretrained, name), hardware)
+        processor = fetch(hf.AutoProcessor.from_pretrained, name)
+        return LookingTwice(OpenVocabularyDetector(name, model, processor, hardware), hardware)
     if type(config) in hf.MODEL_FOR_OBJECT_DETECTION_MAPPING:
         model = fetch_weights(hf.AutoModelForObjectDetection, name, torch.float32)
         return FixedClassDetector(name, model, fetch(hf.AutoImageProcessor.from_pretrained, name), hardware)

@@ -103,6 +103,8 @@ class DetectorTraits:
     """The share of a tile that its neighbour sees too."""
     general_purpose: bool = False
     """It has not learnt the user's own pictures, so its counts get the margins measured on unseen ones."""
+    rough: frozenset[str] = frozenset()
+    """The labels that need wider margins still."""
     same_object: float = 0.5
     """The IoU above which two of its boxes are one object."""
     unproven: frozenset[str] = frozenset()

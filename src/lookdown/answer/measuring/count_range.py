@@ -1,7 +1,8 @@
 """The range that holds a true count nine times in ten."""
 
-import math
 from typing import NamedTuple
+
+from scipy.special import expit, logit
 
 from lookdown.answer.measuring.filtering import Match
 from lookdown.answer.verdicts import SURE
@@ -12,23 +13,23 @@ CLOSE_ENOUGH = 0.1
 
 
 class _Margins(NamedTuple):
-    """Shares of the boxes of each kind."""
-
-    clear_wrong: float
-    weak_wrong: float
-    faint_right: float
+    fewer: float
+    more: float
+    """By how much the logits of all a picture's boxes may be too high, and too low."""
     unseen: float
     """Things with no box at all, as a share of those counted."""
 
 
-_BY_SLACK = (_Margins(0, 1, 1, 0), _Margins(0.08, 0.9, 1, 0.1), _Margins(0.35, 1, 1, 0.5))
-"""For a detector trained on such pictures; for the starter from above; and for it at a slant."""
+_BY_SLACK = {1: _Margins(1.8, 2, 0.12), 2: _Margins(2, 2, 0.6)}
+"""Chosen on sources that the starter detector had not learnt from."""
 
 
 def count_range(layer: Layer, match: Match) -> tuple[int, int]:
-    margins, clear = _BY_SLACK[layer.slack], layer.counted & (layer.scores >= SURE)
-    count, faint = layer.count(match.likely), layer.count(match.possibly & ~layer.counted)
-    weak = layer.count(match.likely & ~clear) if layer.count(match.likely & clear & ~match.surely) == 0 else 0
-    low = layer.count(match.surely) * (1 - margins.clear_wrong) + weak * (1 - margins.weak_wrong)
-    high = layer.count(match.possibly) - faint * (1 - margins.faint_right) + count * margins.unseen
-    return math.floor(low + 0.5), math.floor(high + 0.5)
+    least, count, most = map(layer.count, match)
+    if not layer.slack:  # from the clear boxes to the near misses
+        return least, most
+    margins, logits = _BY_SLACK[layer.slack], logit(layer.scores)
+    is_unclear = (match.possibly & ~match.surely & layer.counted & (layer.scores >= SURE)).any()
+    low = expit(logits[layer.once_each(match.surely if is_unclear else match.possibly)] - margins.fewer).sum()
+    high = expit(logits[layer.once_each(match.possibly)] + margins.more).sum() + count * margins.unseen
+    return min(count, round(low)), max(count, round(high))

@@ -10,8 +10,8 @@ from torchvision.ops import roi_align
 from lookdown.models.detectors.starter_boxes import Found, Level, suitability
 
 _FEWEST, _MOST_EXAMPLES, _GROUND_SPOTS = 2, 60, 20
-_RIDGE, _SURE_FROM = 0.5, 0.3
-_HILL, _EVEN_AT, _LOOK, _SIZE, _TAUGHT = 14.0, 0.42, 1.5, 1.5, 0.2
+_RIDGE, _SURE_FROM = 0.5, 0.45
+_HILL, _EVEN_AT, _LOOK, _SIZE = 11.0, 0.55, 1.6, 0.4
 """A logistic fit on sources that the weights had not seen."""
 
 
@@ -20,7 +20,7 @@ def chances(levels: Sequence[Level], found: Found) -> Tensor:
     logits = _HILL * (found.scores - _EVEN_AT)
     if len(logits):
         is_sure = found.scores > max(_SURE_FROM, 0.8 * found.scores[:3].mean().item())
-        logits += support(levels, found, is_sure, found.scores > 0.2)
+        logits += support(levels, found, is_sure, found.scores > 0.3)
     return logits.sigmoid()
 
 
@@ -28,7 +28,7 @@ def support(levels: Sequence[Level], found: Found, is_sure: Tensor, is_doubtful:
     """What its likeness to the sure boxes, in look and in size, adds to the logit of each."""
     if (alike := likeness(levels, found, is_sure, is_doubtful)) is None:
         return torch.zeros_like(found.scores)
-    return _LOOK * (alike - 0.6) - _SIZE * oddness(found.sides, is_sure) + _TAUGHT
+    return _LOOK * (alike - 0.7) - _SIZE * oddness(found.sides, is_sure)
 
 
 def oddness(sides: Tensor, is_sure: Tensor) -> Tensor:

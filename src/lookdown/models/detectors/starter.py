@@ -21,8 +21,11 @@ _BEST_AT = {
 }
 RESOLUTIONS = dict.fromkeys(CLASSES, 0.3) | {name: metres for metres in _BEST_AT for name in _BEST_AT[metres]}
 """Metres a pixel at which the smaller things of a class can still be made out."""
-_LIFT = {"tree": 0.15, "building": 0.08, "person": 0.05}
-"""Their hills stay lower, since labellers differ on where one ends."""
+UNFAMILIAR = 0.42
+"""The distance from its training past which it doubts itself."""
+_LIFT = dict.fromkeys(CLASSES, 0.12) | {"vehicle": 0.0, "person": 0.03}
+_LIFT |= dict.fromkeys(("tree", "bridge", "sports field", "basketball court"), 0.21) | {"running track": 0.28}
+"""Hills stay lower where labellers differ on a thing's extent, and for classes with few examples."""
 
 
 class StarterDetector(DetectorTraits):
@@ -42,10 +45,13 @@ class StarterDetector(DetectorTraits):
         levels, detections = pyramid(self.maps, tile), list[Detection]()
         for channel in dict.fromkeys("vehicle" if label in VEHICLES else label for label in labels):
             found = found_in(levels, channel)
-            scores = chances(levels, found._replace(scores=found.scores + _LIFT.get(channel, 0)))
+            scores = chances(levels, found._replace(scores=found.scores + _LIFT[channel]))
             names = kinds_of_vehicle(levels, found) if channel == "vehicle" else [channel] * len(scores)
             rows = zip(found.boxes.tolist(), names, scores.tolist(), strict=True)
             detections += [
                 Detection(Box(*box), name, score) for box, name, score in rows if score >= min_score
             ]
-        return TileResult([one for one in detections if one.label in labels])
+        distance = min(self.maps.distance(level.maps) for level in levels)
+        return TileResult(
+            [one for one in detections if one.label in labels], strangeness=distance / UNFAMILIAR
+        )

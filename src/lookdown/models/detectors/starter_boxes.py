@@ -19,6 +19,9 @@ _RIVALS = ("vehicle", "boat", "airplane", "building", "storage tank", "tennis co
 """A thing is one of these at most."""
 _RIVAL_CHANNELS = [CHANNELS.index(name) for name in _RIVALS]
 _SAME_PLACE, _SAME_OBJECT, _PART_OF = 0.3, 0.5, 0.75
+_GROUNDS = ("sports field", "running track")
+_APART = (*_GROUNDS, "baseball field", "bridge", "airplane")
+"""These do not stand packed side by side, so boxes that overlap less are still on one of them."""
 
 
 class Level(NamedTuple):
@@ -86,8 +89,12 @@ def found_in(levels: Sequence[Level], channel: str) -> Found:
     scores = (torch.stack(votes) * weights).sum(0)
     # Of two boxes on one object, the one from the level that sees it better is kept.
     rank = scores * (1 + 0.1 * weights.gather(0, proposed.scores[None])[0])
+    if channel in _GROUNDS:  # close up, a part of one looks like a whole
+        rank *= proposed.sides**0.6
     best = rank.argsort(descending=True)[:_MOST]
-    return one_each(Found(proposed.boxes, scores).only(best[scores[best] > FAINTEST]))
+    limits = (0.33, 0.5) if channel in _APART else ()
+    found = one_each(Found(proposed.boxes, scores).only(best[scores[best] > FAINTEST]), *limits)
+    return found.only(found.scores.argsort(descending=True))
 
 
 def kinds_of_vehicle(levels: Sequence[Level], found: Found) -> list[str]:

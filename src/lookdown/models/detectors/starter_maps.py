@@ -14,7 +14,6 @@ from PIL import Image
 from safetensors.torch import load_file
 from torch import Tensor
 
-from lookdown.imagery.picture import Window
 from lookdown.models.detectors.starter_network import StarterNetwork
 from lookdown.models.loading import STARTER_DETECTOR
 from lookdown.models.runtime.batch_halving import needing_memory
@@ -73,13 +72,9 @@ class StarterMaps:
         stretch = torch.tensor([image.width / sized.width, image.height / sized.height] * 2)
         return Maps(features.half(), logits[0].sigmoid().cpu(), boxes[0].cpu() * stretch)
 
-    def distance(self, view: Window) -> float:
-        """From 0 to 1: how unlike the ground in its training an overview of a picture is."""
-        features = self(view.image).features
-        rows, columns = features.shape[:2]
-        valid = np.ones((rows, columns), bool) if view.valid is None else view.valid
-        valid = np.array(Image.fromarray(valid).resize((columns, rows)))
-        return self._network.distance(features[valid].float()) if valid.any() else 0.0
+    def distance(self, maps: Maps) -> float:
+        """From 0 to 1: how unlike the ground in its training an image is."""
+        return self._network.distance(maps.features[::2, ::2].flatten(0, 1).float())
 
     def _part(self, image: Image.Image, left: int, right: int, top: int, bottom: int) -> Tensor:
         """Encoded with a cell to spare on each side, so that the parts join up."""

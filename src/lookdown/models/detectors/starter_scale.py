@@ -17,9 +17,16 @@ _FEW = 3
 
 
 def reductions_for(detector: StarterDetector, picture: Picture, labels: Sequence[str]) -> dict[str, float]:
-    if not (metres := picture.resolution):
-        return _searched(detector, picture, labels)
-    # In steps of two, so that classes and questions share their work. A small picture keeps some detail.
+    return (
+        reductions_by_resolution(picture, labels)
+        if picture.resolution
+        else _searched(detector, picture, labels)
+    )
+
+
+def reductions_by_resolution(picture: Picture, labels: Sequence[str]) -> dict[str, float]:
+    """In steps of two, so that classes and questions share their work. A small picture keeps some detail."""
+    metres = picture.resolution or math.nan
     most = max(1, max(picture.size) / _LEAST_SIDE)
     wanted = {label: min(most, 1.25 * RESOLUTIONS[label] / metres) for label in labels}
     return {label: max(MOST_ENLARGED, 2.0 ** math.floor(math.log2(one))) for label, one in wanted.items()}
