@@ -37,7 +37,7 @@ def test_open_vocabulary_boxes_are_those_of_the_processor(family, tmp_path):
     (expected,) = processor.post_process_grounded_object_detection(
         outputs, threshold=-1, target_sizes=[(100, 128)]
     )
-    found = load_detector(folder, "float32").detect(IMAGE, ["car", "solar panel"], -1).detections
+    found = load_detector(folder, "float32").first.detect(IMAGE, ["car", "solar panel"], -1).detections
     assert corners([one.box for one in found]) == pytest.approx(expected["boxes"].detach().numpy(), abs=0.01)
     with pytest.raises(LookdownError, match="name what to look for"):
         Lookdown(None, folder).detect(IMAGE)

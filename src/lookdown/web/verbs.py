@@ -11,6 +11,7 @@ from lookdown.answer.engine import Lookdown
 from lookdown.core.errors import LookdownError
 from lookdown.core.files import Location, as_paths
 from lookdown.core.locking import only_writer
+from lookdown.models.protocols import Detector
 from lookdown.store.project import Project
 from lookdown.store.project_choice import project_for
 from lookdown.web.app import create_app
@@ -50,7 +51,7 @@ def serve(
         engine = Lookdown(bands=bands, **options)
         app = create_app(engine, scratch, kept, folder=pictures, bands=bands, token=listener.token)
         if engine.detector:
-            _fetch_example_encoder(say)
+            _fetch_helpers(engine.detector, say)
         say(f"The project is kept in {kept.folder}")
         say(f"Lookdown is at {listener.links_with(listener.token or kept.key)} (Ctrl+C stops it)")
         listener.run(app)
@@ -110,14 +111,15 @@ def _project(given: Location | None, folder: Path | None, scratch: Path, say: Sa
         return Project(scratch / "project")
 
 
-def _fetch_example_encoder(say: Say) -> None:
-    """Now, since there may be no internet where examples are first marked."""
-    from lookdown.models.runtime.patch_encoder import patch_encoder
+def _fetch_helpers(detector: Detector, say: Say) -> None:
+    """Now, since there may be no internet where they are first needed."""
+    from lookdown.models.detectors.starter_maps import starter_maps
 
     try:
-        patch_encoder()
+        starter_maps()
+        getattr(detector, "everyday", None)
     except LookdownError as error:
-        say(f"Counting by example will not work: {error}")
+        say(f"Some counts will not work: {error}")
 
 
 @contextmanager

@@ -19,22 +19,22 @@ _ALREADY_BOXED, _PLAIN_OBJECT = 0.25, 0.3
 
 class LookingTwice:
     def __init__(self, detector: Detector, hardware: Hardware) -> None:
-        self._detector, self._hardware = detector, hardware
+        self.first, self._hardware = detector, hardware
         self.name, self.labels, self.aerial = detector.name, detector.labels, detector.aerial
         self.threshold, self.tile_side = detector.threshold, detector.tile_side
 
     @torch.no_grad()
     def detect(self, tile: Image.Image, labels: Sequence[str], min_score: float) -> TileResult:
-        first = self._detector.detect(tile, labels, min_score)
+        seen = self.first.detect(tile, labels, min_score)
         by_label: dict[str, list[Detection]] = {}
-        for one in sorted(first.detections, key=lambda one: -one.score):
+        for one in sorted(seen.detections, key=lambda one: -one.score):
             by_label.setdefault(one.label, []).append(one)
         for label, own in by_label.items():
             if label in labels and sum(one.score >= self.threshold for one in own) >= 2:
                 levels = pyramid(starter_maps(self._hardware), tile)
-                by_label[label] = self._again(levels, own, first.detections)
+                by_label[label] = self._again(levels, own, seen.detections)
         found = [one for own in by_label.values() for one in own if one.score >= min_score]
-        return replace(first, detections=found)
+        return replace(seen, detections=found)
 
     def _again(
         self, levels: list[Level], own: list[Detection], everything: list[Detection]

@@ -10,7 +10,7 @@ from lookdown.imagery import Picture
 from lookdown.models.detectors.starter import RESOLUTIONS, StarterDetector
 
 MOST_ENLARGED = 0.5
-_LEAST_SIDE, _FIRST_SIDE, _SMALL_SIDE = 300, 500, 600
+_LEAST_SIDE, _FIRST_SIDE, _SMALL_SIDE = 400, 500, 600
 _SMALL, _TINY = 22, 13
 """Sides in pixels. Where things are this small, smaller ones may be lost; where this tiny, they are."""
 _FEW = 3
@@ -27,7 +27,7 @@ def reductions_for(detector: StarterDetector, picture: Picture, labels: Sequence
 def reductions_by_resolution(picture: Picture, labels: Sequence[str]) -> dict[str, float]:
     """In steps of two, so that classes and questions share their work. A small picture keeps some detail."""
     metres = picture.resolution or math.nan
-    most = max(1, max(picture.size) / _LEAST_SIDE)
+    most = max(picture.size) / _LEAST_SIDE
     wanted = {label: min(most, 1.25 * RESOLUTIONS[label] / metres) for label in labels}
     return {label: max(MOST_ENLARGED, 2.0 ** math.floor(math.log2(one))) for label, one in wanted.items()}
 
