@@ -29,9 +29,9 @@ def test_answers(engine, data, image, expected):
     assert {answer.question: answer.answer for answer in engine.ask(data / image, expected)} == expected
 
 
-def test_a_full_car_park_never_gets_a_confident_zero(engine, data):
+def test_a_full_car_park_is_counted(engine, data):
     count, presence = engine.ask(
         data / "ucmerced/train/parkinglot/parkinglot19.jpg", ["How many cars?", "Any cars?"]
     )
-    assert count.unsure and count.confidence < 0.5
+    assert 60 < count.value < 110 and count.range[0] < count.value < count.range[1]
     assert presence.answer == "yes"

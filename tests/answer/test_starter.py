@@ -62,7 +62,7 @@ def test_a_second_look_finds_what_looks_like_the_surest_boxes(engine, data):
     class SeesThree(StubDetector):
         def detect(self, tile, labels, min_score):
             faint = Detection(Box(200, 10, 215, 40), "car", 0.45)  # on bare road
-            return TileResult([Detection(one.box, "car", 0.6) for one in cars[:3]] + [faint])
+            return TileResult([Detection(one.box, "car", 0.6) for one in cars[1:]] + [faint])
 
     found = Lookdown(None, LookingTwice(SeesThree(), choose_hardware())).detect(data / FOUR_CARS, "car").boxes
     assert len(found) == 4 and all(any(one.box.contains(*car.box.centre) for one in found) for car in cars)

@@ -85,7 +85,7 @@ class SlowDetector(StubDetector):
 
 def serve_stubs(folder, port):
     """`lookdown serve`, for a process that can be killed."""
-    verbs._fetch_example_encoder = lambda say: None
+    verbs._fetch_helpers = lambda *_: None
     verbs.serve(folder, port=port, model=StubModel(), detector=SlowDetector(tile_side=1200))
 
 
