@@ -286,3 +286,40 @@ def detector(folder, family):
     open_vocabulary = hasattr(parts[1], "tokenizer")
     auto = hf.AutoModelForZeroShotObjectDetection if open_vocabulary else hf.AutoModelForObjectDetection
     return _save(folder, auto.from_config, *parts)
+
+
+def cell_encoder(folder):
+    config = hf.Dinov2Config(**VISION | {"num_hidden_layers": 4, "patch_size": 14, "image_size": 56})
+    return _save(folder, hf.Dinov2Model, config, hf.BitImageProcessor())
+
+
+def segmenter(folder, family):
+    labels = {"id2label": {0: "wall", 1: "river", 2: "sea"}}
+    if family == "segformer":
+        config = hf.SegformerConfig(
+            depths=[1] * 4, hidden_sizes=[8] * 4, num_attention_heads=[1] * 4, **labels
+        )
+        return _save(
+            folder, hf.SegformerForSemanticSegmentation, config, hf.SegformerImageProcessor(size=SQUARE)
+        )
+    if family == "mask2former":
+        sizes = dict.fromkeys(("feature_size", "mask_feature_size", "hidden_dim", "dim_feedforward"), 32)
+        config = hf.Mask2FormerConfig(
+            backbone_config=_resnet(1, 2, 3, 4),
+            encoder_layers=1,
+            decoder_layers=2,
+            num_queries=4,
+            **sizes,
+            **labels,
+        )
+        processor = hf.Mask2FormerImageProcessor(size={"height": 64, "width": 64})
+        return _save(folder, hf.Mask2FormerForUniversalSegmentation, config, processor)
+    tokenizer = _word_pieces()
+    config = hf.CLIPSegConfig(
+        text_config=SMALL | {"vocab_size": len(tokenizer)},
+        vision_config=VISION,
+        projection_dim=32,
+        extract_layers=[0],
+    )
+    processor = hf.CLIPSegProcessor(hf.ViTImageProcessor(size=SQUARE), tokenizer)
+    return _save(folder, hf.CLIPSegForImageSegmentation, config, processor)
