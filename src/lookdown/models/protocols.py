@@ -147,8 +147,6 @@ class SegmenterTraits:
     """How far past those pixels a share's range reaches: about the share by which a half may be off."""
     uses_infrared: bool = False
     """Its labels are the starter's, and infrared bands may overrule it."""
-    adapted_to: Callable[["Picture"], Segmenter] | None = None
-    """Gives the segmenter for one picture's tiles."""
     caveat: str = ""
     """Why every share of it is unsure."""
 

@@ -1,6 +1,7 @@
 """What the starter, a trained segmenter and one made from marks all go by: the features of small cells."""
 
 import hashlib
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from lookdown.models.runtime.hardware import Hardware
 from lookdown.models.runtime.patch_encoder import PatchEncoder, patch_encoder
+from lookdown.models.segmenters.adapting import main_features
 
 LAYERS = (4, 7, 10, 12)
 COLOUR_FEATURES = 8
@@ -31,17 +33,25 @@ def cell_features(encoder: PatchEncoder, image: Image.Image) -> Tensor:
     return torch.cat([encoded, colour], dim=-1)
 
 
+class TileCells(NamedTuple):
+    features: Tensor
+    main: Tensor
+    """What `adapted` goes by."""
+
+
 class Cells:
-    """`cell_features`, kept for the latest tiles, so that a further mark costs no encoding."""
+    """Those of the latest tiles are kept, so that a further mark costs no encoding."""
 
     def __init__(self, encoder: str, hardware: Hardware) -> None:
         self._encoder, self._hardware = encoder, hardware
-        self._kept: LRUCache[object, Tensor] = LRUCache(_KEPT_BYTES, lambda cells: cells.nbytes)
+        self._kept: LRUCache[object, TileCells] = LRUCache(_KEPT_BYTES, lambda one: one.features.nbytes)
 
-    def __call__(self, tile: Image.Image) -> Tensor:
+    def __call__(self, tile: Image.Image) -> TileCells:
         key = tile.size, hashlib.sha1(tile.tobytes(), usedforsecurity=False).digest()
         if key not in self._kept:
-            self._kept[key] = cell_features(patch_encoder(self._hardware, self._encoder), tile).half()
+            cells = cell_features(patch_encoder(self._hardware, self._encoder), tile)
+            main = main_features(*cells.flatten(0, 1).tensor_split([-COLOUR_FEATURES], dim=1))
+            self._kept[key] = TileCells(cells.half(), main)
         return self._kept[key]
 
 

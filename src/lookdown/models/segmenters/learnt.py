@@ -1,5 +1,6 @@
 """A head on the frozen encoder's cells: the starter, or one that `lookdown train segmenter` made."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -9,11 +10,13 @@ import torch
 from msgspec import Struct
 from numpy.typing import NDArray
 from PIL import Image
+from torch import Tensor
 
 from lookdown.models.folders import WEIGHTS, read_config, read_tensors, read_weights, restore
 from lookdown.models.protocols import SegmenterTraits
 from lookdown.models.runtime.hardware import Hardware
 from lookdown.models.runtime.patch_encoder import ENCODER
+from lookdown.models.segmenters.adapting import adapted
 from lookdown.models.segmenters.cells import CellHead, Cells
 
 STARTER_WEIGHTS = Path(__file__).parents[1] / "starter" / "cover.safetensors"
@@ -27,11 +30,29 @@ class SegmenterConfig(Struct):
     features: int
 
 
-class LearntSegmenter(SegmenterTraits):
+class CellSegmenter(SegmenterTraits, ABC):
     tile_side, finest = TILE_SIDE, FINEST
+    adapts = True
+
+    def __init__(self, name: str, labels: tuple[str, ...], cells: Cells) -> None:
+        self.name, self.labels, self.cells = name, labels, cells
+
+    @abstractmethod
+    def chances(self, cells: Tensor) -> Tensor:
+        """From (cell, feature) to (cell, class)."""
+
+    def segment(self, tile: Image.Image, labels: Sequence[str]) -> NDArray[np.float32]:
+        features, main = self.cells(tile)
+        chances = self.chances(features.flatten(0, 1).float())
+        return (adapted(chances, main) if self.adapts else chances).T.reshape(-1, *features.shape[:2]).numpy()
+
+
+class LearntSegmenter(CellSegmenter):
+    adapts = False  # it has learnt from pictures like these
 
     def __init__(self, name: str, labels: tuple[str, ...], head: CellHead, cells: Cells) -> None:
-        self.name, self.labels, self.head, self.cells = name, labels, head.eval(), cells
+        super().__init__(name, labels, cells)
+        self.head = head.eval()
 
     @classmethod
     def load(cls, folder: Path, hardware: Hardware) -> Self:
@@ -43,17 +64,17 @@ class LearntSegmenter(SegmenterTraits):
         return segmenter
 
     @torch.no_grad()
-    def segment(self, tile: Image.Image, labels: Sequence[str]) -> NDArray[np.float32]:
-        return self.head(self.cells(tile).float()).softmax(-1).permute(2, 0, 1).numpy()
+    def chances(self, cells: Tensor) -> Tensor:
+        return self.head(cells).softmax(-1)
 
 
 class StarterSegmenter(LearntSegmenter):
-    uses_infrared = True
+    adapts = uses_infrared = True
 
-    def __init__(self, hardware: Hardware) -> None:
-        tensors = read_tensors(STARTER_WEIGHTS)
+    def __init__(self, hardware: Hardware, weights: Path = STARTER_WEIGHTS) -> None:
+        tensors = read_tensors(weights)
         head = CellHead(
             tensors["encoded.weight"].shape[1] + tensors["colour.weight"].shape[1], len(STARTER_LABELS)
         )
-        restore(head, tensors, STARTER_WEIGHTS)
+        restore(head, tensors, weights)
         super().__init__("starter", STARTER_LABELS, head, Cells(ENCODER, hardware))

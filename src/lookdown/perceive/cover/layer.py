@@ -47,8 +47,6 @@ class _Segmenting:
         image = view_of(picture, tile, zoom_for(picture, segmenter))
         if image is None:
             return TileChances()
-        if adapt := segmenter_traits(segmenter).adapted_to:
-            segmenter = adapt(picture)
         chances = np.asarray(segmenter.segment(image, self.labels))
         classes = np.flatnonzero(chances.max((1, 2)) > 0.01)
         return TileChances(tuple(classes.tolist()), chances.shape[1], packed(chances[classes] * 255 + 0.5))
