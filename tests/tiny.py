@@ -293,6 +293,21 @@ def cell_encoder(folder):
     return _save(folder, hf.Dinov2Model, config, hf.BitImageProcessor())
 
 
+def first_guess(folder):
+    """In place of the starter: it knows nothing, so marks and colours decide."""
+    from lookdown.models.runtime.hardware import choose_hardware
+    from lookdown.models.segmenters.cells import COLOUR_FEATURES, CellHead, Cells
+    from lookdown.models.segmenters.learnt import LearntSegmenter
+
+    cells, head = (
+        Cells(cell_encoder(folder), choose_hardware()),
+        CellHead(VISION["hidden_size"] + COLOUR_FEATURES, 2),
+    )
+    torch.nn.init.zeros_(head.rest[2].weight)
+    head.rest[2].bias.data = torch.tensor([-5.0, 5.0])
+    return LearntSegmenter("first guess", ("building", "other"), head, cells)
+
+
 def segmenter(folder, family):
     labels = {"id2label": {0: "wall", 1: "river", 2: "sea"}}
     if family == "segformer":

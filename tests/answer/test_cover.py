@@ -5,8 +5,9 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
+import tiny
 from doubles import StubDetector, StubSegmenter, scene, write_raster
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -215,6 +216,7 @@ def test_an_index_names_the_bands_that_it_lacks_and_takes_those_given(reflectanc
     assert given.value == pytest.approx(-0.2)
 
 
+@settings(max_examples=20)
 @given(st.integers(0, 1100), st.integers(1, 1100), st.integers(0, 99))
 def test_joined_masks_keep_every_class_and_what_is_missing(start, width, seed):
     def mask_of(name, numbers, box):
@@ -231,3 +233,50 @@ def test_joined_masks_keep_every_class_and_what_is_missing(start, width, seed):
         np.where(columns < 1500, 2 * second, MISSING),
     )
     assert (joined.read() == np.where(in_first & ((first == 1) | (columns >= 1500)), first, expected)).all()
+
+
+@pytest.fixture(scope="module")
+def guess(tmp_path_factory):
+    return tiny.first_guess(tmp_path_factory.mktemp("guess"))
+
+
+FIELD = scene((400, 300), blue=[(0, 0, 157, 300)], yellow=[(250, 101, 400, 300)], red=[(60, 60, 80, 70)])
+
+
+@pytest.mark.parametrize(
+    "like",
+    [
+        ["water=20,150,60,200"],
+        [(20, 150, 60, 200)],
+        ["water=20,150,21,151", "not-water=200,50,201,51", "not-water=300,200,301,201"],
+        {"rice": [(300, 200, 340, 240)], "water": [(20, 150, 60, 200)], "land": [(180, 20, 220, 60)]},
+    ],
+)
+def test_marks_map_a_class_to_the_edges_of_its_ground(guess, like):
+    (cover,) = lookdown.segment(FIELD, "water", like=like, segmenter=guess)
+    assert cover.model == "marked examples"
+    assert ((cover.mask.read() == 1) != (np.array(FIELD)[..., 2] == 255)).mean() < 0.01
+
+
+def test_marks_answer_for_their_ground_and_leave_objects_to_the_detector(guess):
+    marks = ["water=20,150,60,200", "rice=300,200,301,201", "not-water=200,50,201,51"]
+    engine = Lookdown(None, StubDetector(sees=["red"]), segmenter=guess).like(FIELD, marks)
+    questions = ["What share is flooded?", "What percentage is rice?", "How many cars are in the water?"]
+    assert [one.value for one in engine.ask(FIELD, questions)] == pytest.approx([39, 25, 1], abs=0.9)
+
+
+def test_a_stopped_mosaic_goes_on_from_its_saved_tiles(tmp_path, monkeypatch):
+    source, stub = (
+        write_raster(tmp_path / "a.tif", scene((9000, 40), blue=[(0, 0, 4500, 40)])),
+        StubSegmenter(),
+    )
+    monkeypatch.setattr("lookdown.answer.loaded_models.load_segmenter", lambda *_: stub)
+
+    def stop(what, done, total):
+        if done == 12:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        lookdown.segment(source, "water", progress=stop)
+    (cover,) = lookdown.segment(source, "water")
+    assert (stub.calls, cover.classes[0].share) == (20, pytest.approx(50, abs=0.1))

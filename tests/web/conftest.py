@@ -35,9 +35,12 @@ def host(tmp_path):
 
 @pytest.fixture
 def serve(host, tmp_path):
-    def start(model=None, detector=None, partner=None, **options):
+    def start(model=None, detector=None, partner=None, segmenter=None, **options):
         engine = Lookdown(
-            model or StubModel(), detector or StubDetector(), partner=partner, segmenter=StubSegmenter()
+            model or StubModel(),
+            detector or StubDetector(),
+            partner=partner,
+            segmenter=segmenter or StubSegmenter(),
         )
         project = Project(Path(tempfile.mkdtemp(dir=tmp_path)))
         client = host(lambda scratch: create_app(engine, scratch, project, **options))

@@ -98,5 +98,5 @@ def drag(page, size, box):
 
 def on_screen(page, size, x, y):
     """Where a pixel of the image is, by the small copy that lies under the tiles."""
-    shown = page.locator(".leaflet-image-layer").bounding_box()
+    shown = page.locator(".leaflet-under-pane img").bounding_box()
     return shown["x"] + x * shown["width"] / size[0], shown["y"] + y * shown["height"] / size[1]

@@ -130,7 +130,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("data", "work", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--without", default="", help="A set to leave out of the last stage, to measure on.")
+    parser.add_argument("--without", default="", help="Sets to leave out of the last stage, to measure on.")
     parser.add_argument("--files", type=int, default=4)
     given = parser.parse_args()
     torch.manual_seed(0)
@@ -140,7 +140,7 @@ def main():
         some
         for seed in range(given.files)
         for name, some in kept(given.work / f"scenes-{seed}.pickle", lambda s=seed: scene_cells(pictures, s))
-        if name.split("/")[0] != given.without
+        if name.split("/")[0] not in given.without.split(",")
     ]
     torch.manual_seed(0)
     save_file({name: tensor.half() for name, tensor in fit(cells, 4).state_dict().items()}, given.out)

@@ -1,6 +1,6 @@
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -18,6 +18,7 @@ from lookdown.answer.asks import (
 )
 from lookdown.answer.change.earlier import NAMES_OF_CHANGE, Earlier
 from lookdown.answer.cover import segmenting
+from lookdown.answer.cover.marks import Marks, may_be_ground, objects_among
 from lookdown.answer.example_questions import examples_for
 from lookdown.answer.loaded_models import (
     DetectorSource,
@@ -90,7 +91,7 @@ class Lookdown:
         self.progress: Progress = progress or quiet
         self.run_tiles: TileRunner = run_here
         self._by_example: Detector | None = None
-        self._marked: Callable[[], Segmenter] | None = None
+        self._marked: Marks | None = None
         self._scans = Scans()
         self._earlier = None if before is None else Earlier(before, bands)
         self._marked_changes: dict[str, tuple[Example, ...]] = {}
@@ -114,7 +115,11 @@ class Lookdown:
 
     @property
     def segmenter(self) -> Segmenter | None:
-        return self._marked() if self._marked else self._models.segmenter
+        return self._marked.segmenter() if self._marked else self._models.segmenter
+
+    @property
+    def usual_segmenter(self) -> Segmenter | None:
+        return self._models.segmenter
 
     @property
     def outliner(self) -> Outliner | None:
@@ -123,7 +128,7 @@ class Lookdown:
     def role_of(self, member: Model | Detector | Segmenter | Outliner) -> str:
         """The name of the property that gave `member`."""
         if hasattr(member, "segment"):
-            return "segmenter"
+            return "usual_segmenter" if member is self.usual_segmenter else "segmenter"
         if hasattr(member, "masks"):
             return "outliner"
         if not hasattr(member, "detect"):
@@ -136,19 +141,38 @@ class Lookdown:
         return Labels(self.detector.labels if self.detector else (), self._categories)
 
     def like(self, image: PictureSource | Picture, examples: Like) -> Self:
-        """The same models, except that it counts and finds what looks like the boxes marked in `image`."""
-        from lookdown.perceive.marked_examples import ExampleDetector
-
-        other = copy.copy(self)
+        """The same models, except that it finds and maps what looks like the boxes marked in `image`."""
+        other, marks = copy.copy(self), as_examples(examples)
         with self._open(image) as picture:
-            marks = as_examples(examples)
             if self._earlier:
                 of_change = (one for one in marks if one.name.lower() in ("", *NAMES_OF_CHANGE))
                 other._marked_changes = {picture.name: tuple(of_change)}
                 marks = tuple(one for one in marks if one.name.lower() not in NAMES_OF_CHANGE)
-            if not self._earlier or not all(one.counter for one in marks):
-                other._by_example = ExampleDetector(picture, marks)
+                if all(one.counter for one in marks):
+                    return other
+            other._marked = self._marks(image, [*filter(may_be_ground, marks)])
+            if (objects := objects_among(marks)) or not marks:
+                from lookdown.perceive.marked_examples import ExampleDetector
+
+                other._by_example = ExampleDetector(picture, objects)
         return other
+
+    def like_ground(self, image: PictureSource | Picture, examples: Like) -> Self:
+        """Like `like`, with every example taken for ground cover."""
+        if self._earlier:
+            return self.like(image, examples)
+        other = copy.copy(self)
+        other._marked = self._marks(image, as_examples(examples))
+        return other
+
+    def _marks(self, image: PictureSource | Picture, examples: Sequence[Example]) -> Marks | None:
+        def make(unnamed: str) -> Segmenter:
+            from lookdown.perceive.cover.marks import marked_segmenter
+
+            with self._open(image) as picture:
+                return marked_segmenter(picture, examples, self._models.first_guess, unnamed)
+
+        return Marks(examples, make) if examples else None
 
     def since(self, before: PictureSource) -> Self:
         """The same models, with an earlier picture to compare each image with."""
@@ -231,7 +255,8 @@ class Lookdown:
             if self._earlier:
                 each = (AskedPart.of(viewing, zone) for zone in as_zones(within) or [None])
                 return [part.marked(self._changes(part, None).cover(names)) for part in each]
-            if (segmenter := self.segmenter) is None:
+            segmenter = self._marked.segmenter(*names[:1]) if self._marked else self.segmenter
+            if segmenter is None:
                 raise LookdownError("there is no segmenter to segment with")
             names, self._scans = segmenting.class_names(names, segmenter), self._scans.for_image(image)
             parts = (AskedPart.of(viewing, zone) for zone in as_zones(within) or [None])

@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image
 
 from lookdown.answer.engine import Lookdown
-from lookdown.answer.requests import Request, Setup
+from lookdown.answer.requests import Request, Segmenting, Setup
 from lookdown.cluster import Cluster
 from lookdown.core.answers import Findings
 from lookdown.core.errors import LookdownError, PictureError
@@ -51,7 +51,11 @@ class Job(ExitStack):
             raise LookdownError(f"{path} is a folder: say with --like-in which image the examples are in")
         if ray is not None and isinstance(path, Image.Image):
             raise LookdownError("workers read an image from its file: save it, and give its path")
-        self._setup = Setup(options, like, like_in or (path if like else None))
+        if isinstance(request, Segmenting) and request.classes:  # so that workers know their class too
+            like = tuple(one._replace(name=one.name or request.classes[0]) for one in like)
+        self._setup = Setup(
+            options, like, like_in or (path if like else None), isinstance(request, Segmenting)
+        )
         self._cluster = None if ray is None else self.enter_context(Cluster(ray))
         self._journals: dict[str, SavedResults] = {}
         # Taken before they are read, in case they change meanwhile.

@@ -97,6 +97,11 @@ class LoadedModels:
         return self._loaded("segmenter", load_segmenter)
 
     @property
+    def first_guess(self) -> Any:
+        """The segmenter that marked examples correct."""
+        return self.segmenter if hasattr(self.segmenter, "cells") else self.starter_segmenter
+
+    @property
     def starter_segmenter(self) -> Segmenter:
         """Change is told by its features, whatever the segmenter."""
         return self._loaded(self._role_of_the_starter, load_segmenter)

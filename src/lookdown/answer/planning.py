@@ -105,7 +105,9 @@ class Planner:
         sources = self.sources
         if can_find(sources, things):
             return True
-        return sources.models.chose_a_segmenter and all(map(sources.is_cover, kinds_in(things)))
+        return bool(sources.marked or sources.models.chose_a_segmenter) and all(
+            map(sources.is_cover, kinds_in(things))
+        )
 
     def _part(self, part: Part) -> Verdict:
         query, sources = part.query, self.sources

@@ -80,10 +80,14 @@ class Setup:
     """Those of `Lookdown`."""
     like: Sequence[Example]
     like_in: PictureSource | None
+    of_ground: bool = False
+    """The examples are for `segment`."""
 
     def engine(self, progress: Progress | None = None) -> Lookdown:
         engine = Lookdown(**self.options, progress=progress)
-        return engine if self.like_in is None else engine.like(self.like_in, self.like)
+        if self.like_in is None:
+            return engine
+        return (engine.like_ground if self.of_ground else engine.like)(self.like_in, self.like)
 
     @property
     def names(self) -> dict[str, str]:

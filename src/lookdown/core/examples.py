@@ -7,7 +7,9 @@ from typing import NamedTuple
 from lookdown.core.boxes import Box
 from lookdown.core.errors import LookdownError
 
-MAX_EXAMPLES = 50
+MAX_EXAMPLES, MAX_MARKS = 50, 500
+"""Of objects, and of the ground."""
+SMALLEST_EXAMPLE = 4
 _NOT = re.compile(r"not(?:-|$)", re.IGNORECASE)
 
 

@@ -12,7 +12,7 @@ from lookdown.core.errors import LookdownError, PictureError, first_line
 from lookdown.imagery.picture import Picture, Size, Window
 
 MAX_ZONES = 10_000
-_NAME_FIELDS = ("name", "zone", "title", "label", "id")
+NAME_FIELDS = ("name", "zone", "title", "label", "id")
 _POINTS_AN_EDGE = 32
 
 
@@ -68,7 +68,7 @@ def read_zones(path: Path) -> tuple[Zone, ...]:
 
 
 def _name(fields: dict[str, Any], row: int) -> str:
-    values = (fields[field][row] for field in _NAME_FIELDS if field in fields)
+    values = (fields[field][row] for field in NAME_FIELDS if field in fields)
     return next(
         (str(value).strip() for value in values if value is not None and value == value and value != ""), ""
     )

@@ -1,7 +1,7 @@
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,6 @@ from PIL import Image
 
 from lookdown.core.boxes import Box, Detection
 from lookdown.core.prompts import Prompt, Reply
-
-if TYPE_CHECKING:
-    from lookdown.imagery import Picture
 
 
 class Model(Protocol):
@@ -147,6 +144,8 @@ class SegmenterTraits:
     """How far past those pixels a share's range reaches: about the share by which a half may be off."""
     uses_infrared: bool = False
     """Its labels are the starter's, and infrared bands may overrule it."""
+    needs_colour: bool = False
+    """Its shares of a grey picture are unsure."""
     caveat: str = ""
     """Why every share of it is unsure."""
 

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from lookdown.core.boxes import Box, Detection, corners, ious
 from lookdown.core.errors import LookdownError
-from lookdown.core.examples import MAX_EXAMPLES, Example
+from lookdown.core.examples import MAX_EXAMPLES, SMALLEST_EXAMPLE, Example
 from lookdown.imagery import Picture, open_picture
 from lookdown.language.nouns import canonical
 from lookdown.models.detectors.by_example import LookAlikes, MarkedTile, reduction_for
@@ -23,7 +23,6 @@ from lookdown.perceive.scan_cache import Scans
 from lookdown.perceive.tile_runner import Viewing
 from lookdown.perceive.tiling import MAX_ENLARGEMENT, Scan, tiles
 
-SMALLEST_EXAMPLE = 4
 _ONE_SCALE = 2
 """Classes whose sizes differ by less than this factor share one scan, and are told apart in it."""
 _TILES_LEARNT_FROM = 4

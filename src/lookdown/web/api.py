@@ -11,12 +11,22 @@ from lookdown.answer.asks import as_box, checked_questions
 from lookdown.core.answers import Answer, Ask, Findings
 from lookdown.core.examples import as_examples
 from lookdown.web.counted import what_was_counted
+from lookdown.web.cover import mask_url, zones_in
 from lookdown.web.guard import UPLOADS
 from lookdown.web.library import Library
 from lookdown.web.limits import Refusal
 from lookdown.web.pictures import OpenPictures, Shown
 from lookdown.web.replies import EventStream, results_of, while_connected
-from lookdown.web.schemas import AnswerJson, AskRequest, DetectRequest, FindingsJson, ImageInfo, Search
+from lookdown.web.schemas import (
+    AnswerJson,
+    AskRequest,
+    CoverJson,
+    DetectRequest,
+    FindingsJson,
+    ImageInfo,
+    Search,
+    SegmentRequest,
+)
 from lookdown.web.worker import Ticket, Worker
 
 _RAW_BODY = {
@@ -81,12 +91,16 @@ def question_routes(library: Library, worker: Worker) -> APIRouter:
             examples_in=await asyncio.to_thread(library.find, body.like_in) if body.like_in else None,
             before=await asyncio.to_thread(library.find, body.before) if body.before else None,
             region=as_box(body.region),
+            zones=zones_in(body.within),
             **what,
         )
+        as_list, mask = as_list or body.within is not None, getattr(body, "mask", None)
         worker.submit(ticket)
         if body.stream:
-            return EventStream(ticket, _events(ticket, as_list))
-        return JSONResponse(_json(await while_connected(request, results_of(ticket)), as_list))
+            return EventStream(ticket, _events(ticket, as_list, mask))
+        return JSONResponse(
+            await _json(ticket, await while_connected(request, results_of(ticket)), as_list, mask)
+        )
 
     @routes.post("/ask", response_model=AnswerJson | list[AnswerJson])
     async def ask(request: Request, body: AskRequest) -> Response:
@@ -95,22 +109,34 @@ def question_routes(library: Library, worker: Worker) -> APIRouter:
         asks = checked_questions(Ask(text, tuple(body.choices), as_box(body.region)) for text in texts)
         return await reply(request, body, body.questions is not None, asks=asks)
 
-    @routes.post("/detect", response_model=FindingsJson)
+    @routes.post("/detect", response_model=FindingsJson | list[FindingsJson])
     async def detect(request: Request, body: DetectRequest) -> Response:
         """The boxes of `classes`. Closing the connection cancels the work."""
         return await reply(request, body, False, classes=body.classes, min_score=body.min_score)
 
+    @routes.post("/segment", response_model=CoverJson | list[CoverJson])
+    async def segment(request: Request, body: SegmentRequest) -> Response:
+        """How much ground `classes` cover. Closing the connection cancels the work."""
+        return await reply(request, body, False, classes=body.classes, segments=True)
+
     return routes
 
 
-def _json(results: list[Findings], as_list: bool) -> Any:
-    return [result.to_dict() for result in results] if as_list else results[0].to_dict()
+async def _json(ticket: Ticket, results: list[Findings], as_list: bool, mask: str | None) -> Any:
+    records = [result.to_dict() for result in results]
+    for record, result in zip(records, results, strict=True):
+        if mask and result.mask:
+            record["mask"] = await asyncio.to_thread(mask_url, result, ticket.image, mask)
+    return records if as_list else records[0]
 
 
-async def _events(ticket: Ticket, as_list: bool) -> AsyncIterator[dict[str, Any]]:
+async def _events(ticket: Ticket, as_list: bool, mask: str | None) -> AsyncIterator[dict[str, Any]]:
     async for kind, value in ticket.events():
         if kind != "results":
             yield {kind: value}
             continue
         counted = not as_list and isinstance(value[0], Answer) and what_was_counted(value[0], ticket.searched)
-        yield {"result": _json(value, as_list), "counted": counted.model_dump() if counted else None}
+        yield {
+            "result": await _json(ticket, value, as_list, mask),
+            "counted": counted.model_dump() if counted else None,
+        }

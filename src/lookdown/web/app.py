@@ -26,7 +26,7 @@ from lookdown.web.tiles import Tiles, tile_routes
 from lookdown.web.worker import Worker
 
 _OFTEN_COUNTED = ("car", "person", "building", "tree", "boat")
-_OPEN_QUESTIONS = ("Is there any flooding?", "Is this a rural or an urban area?", "Describe the scene.")
+_OPEN_QUESTIONS = ("What share is flooded?", "Is this a rural or an urban area?", "Describe the scene.")
 
 
 def create_app(

@@ -1,13 +1,13 @@
 """The bodies of the native routes."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lookdown.answer.asks import MAX_CHOICES
 from lookdown.core.answers import Answer, Opinion, Total
 from lookdown.core.boxes import Box, Detection
-from lookdown.core.examples import MAX_EXAMPLES
+from lookdown.core.examples import MAX_MARKS
 
 _MOST_FIELDS = 100
 
@@ -21,7 +21,7 @@ Image = Annotated[
 Examples = Annotated[
     list[Corners | Annotated[str, Field(max_length=300)]],
     Field(
-        max_length=MAX_EXAMPLES,
+        max_length=MAX_MARKS,
         description="Count what looks like these boxes. As text: car=x1,y1,x2,y2, or not-car=x1,y1,x2,y2",
     ),
 ]
@@ -47,10 +47,19 @@ class Search(Body):
     like: Examples = []
     like_in: Image | None = Field(None, description="Where the `like` boxes are, if not in `image`")
     before: Image | None = Field(None, description="The earlier picture, for questions about change")
+    within: dict[str, Any] | None = Field(None, description="GeoJSON polygons: a list, with results for each")
     stream: bool = Field(False, description="Send progress, and then the result, as server-sent events")
 
 
-class AskRequest(Search):
+class CoverSearch(Search):
+    mask: Literal["tif", "png"] | None = Field(None, description="Add the ground cover's mask, as a data URL")
+
+
+class SegmentRequest(CoverSearch):
+    classes: list[Label] = Field([], max_length=200, description="Default: all that the segmenter knows")
+
+
+class AskRequest(CoverSearch):
     question: Text | None = None
     questions: list[Text] | None = Field(None, max_length=200)
     choices: list[Label] = Field([], max_length=MAX_CHOICES, description="The allowed answers")
@@ -99,8 +108,25 @@ class FindingsJson(Body):
     lower_bound: bool = False
     note: Text | None = None
     error: Text | None = None
+    zone: Text | int | None = None
+    mask: str | None = None
     region: Corners | None = None
     total: Total | None = None
+
+
+class ClassCoverJson(Body):
+    label: Text
+    answer: Text
+    unsure: bool
+    value: float | None = None
+    unit: Text | None = None
+    range: tuple[float, float] | None = None
+    area: float | None = Field(None, description="Square metres")
+    area_range: tuple[float, float] | None = None
+
+
+class CoverJson(FindingsJson):
+    classes: list[ClassCoverJson]
 
 
 class AnswerJson(FindingsJson):
@@ -115,6 +141,7 @@ class AnswerJson(FindingsJson):
     def as_answer(self, image: str) -> Answer:
         fields: dict[str, Any] = dict(self) | {
             "image": image,
+            "mask": None,
             "boxes": tuple(
                 Detection(
                     Box(*one.box),
@@ -168,6 +195,12 @@ class Correction(Body):
     label: Label | None = None
     checked: bool | None = None
     seen: int | None = Field(None, description="The revision whose boxes were checked")
+
+
+class GroundMarks(Body):
+    image: str
+    like: Examples
+    region: Corners | None = None
 
 
 class Lesson(Body):

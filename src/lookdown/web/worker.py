@@ -15,6 +15,7 @@ from lookdown.core.answers import Ask, Findings
 from lookdown.core.boxes import Box
 from lookdown.core.examples import Example
 from lookdown.imagery import Picture
+from lookdown.imagery.zones import Zone
 from lookdown.web.limits import Refusal
 from lookdown.web.pictures import OpenPictures, Shown
 
@@ -45,6 +46,9 @@ class Ticket:
     examples_in: Shown | None = None
     before: Shown | None = None
     corrected: Sequence[Corrected] = ()
+    zones: Sequence[Zone] = ()
+    segments: bool = False
+    """`classes` and `examples` are of the ground."""
     streams_text: bool = False
     work: Callable[[Lookdown, Picture], Findings] | None = None
     """Done in place of either."""
@@ -77,7 +81,8 @@ class Ticket:
 
     @property
     def examples_key(self) -> tuple[object, ...]:
-        return (self.examples, (self.examples_in or self.image).file.version) if self.examples else ()
+        version = (self.examples_in or self.image).file.version
+        return (self.examples, version, self.segments) if self.examples else ()
 
     def goes_with(self, other: "Ticket") -> bool:
         mine, theirs = (
@@ -90,7 +95,9 @@ class Ticket:
             )
             for ticket in (self, other)
         )
-        return mine == theirs and all(ticket.asks and not ticket.alone for ticket in (self, other))
+        return mine == theirs and all(
+            ticket.asks and not (ticket.alone or ticket.zones) for ticket in (self, other)
+        )
 
 
 class Worker:
@@ -177,11 +184,15 @@ class Worker:
                 ticket.searched = picture.clip(ticket.region)
             if first.work:
                 return [[first.work(engine, picture)]]
+            if first.segments:
+                return [[*engine.segment(picture, first.classes, first.region, first.zones)]]
             if not first.asks:
-                return [[engine.detect(picture, first.classes, first.min_score, first.region)]]
+                return [
+                    engine.detect_within(picture, first.zones, first.classes, first.min_score, first.region)
+                ]
             asks = [self._watched(ask, ticket) for ticket in tickets for ask in ticket.asks]
-            answers = iter(engine.ask(picture, asks, corrected=first.corrected))
-        return [list(islice(answers, len(ticket.asks))) for ticket in tickets]
+            answers = iter(engine.ask(picture, asks, within=first.zones, corrected=first.corrected))
+        return [list(islice(answers, len(ticket.asks) * max(1, len(ticket.zones)))) for ticket in tickets]
 
     def _engine_for(self, ticket: Ticket) -> Lookdown:
         if (
@@ -194,7 +205,8 @@ class Worker:
         if self._by_example[0] != ticket.examples_key:
             self._progress("Looking at the examples", 0, 0)
             with self._pictures.using((ticket.examples_in or ticket.image).file) as picture:
-                self._by_example = ticket.examples_key, self._since[1].like(picture, ticket.examples)
+                like = self._since[1].like_ground if ticket.segments else self._since[1].like
+                self._by_example = ticket.examples_key, like(picture, ticket.examples)
         return self._by_example[1]
 
     def _watched(self, ask: Ask, ticket: Ticket) -> Ask:

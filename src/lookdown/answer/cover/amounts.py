@@ -120,7 +120,8 @@ def cautions(ground: Ground, points_off: float) -> tuple[str, ...]:
     if not ground.traits:
         return ()
     wide = f"It may be off by more than {SURE_POINTS} points; marking examples with --like narrows that."
-    return (*[wide] * (points_off > SURE_POINTS), *filter(None, [ground.traits.caveat]))
+    grey = "This segmenter knows only colour pictures." * (ground.traits.needs_colour and ground.is_grey)
+    return tuple(filter(None, [wide * (points_off > SURE_POINTS), grey, ground.traits.caveat]))
 
 
 def confidence(ground: Ground, points_off: float) -> float:

@@ -43,6 +43,7 @@ Size = tuple[int, int]
 HINT = (
     "Mark a few examples with --like CLASS=x1,y1,x2,y2, or name a segmenter that knows it with --segmenter."
 )
+_GREY = 6
 WATER, REST = Class("water"), "other"
 _ALL_WATER = "One picture cannot tell flood water from the water that is always there, so all water is taken."
 
@@ -89,6 +90,11 @@ class Ground:
         if scan is None or scan.segmenter is not self.segmenter:
             scan = self.scans[self.labels] = CoverScan(self.segmenter, self.labels)
         return scan.layer(self.viewing)
+
+    @cached_property
+    def is_grey(self) -> bool:
+        colours = np.asarray(self.viewing.picture.read(self.layer.likeliest.pieces[0][0], 64).image)
+        return bool(np.ptp(colours, axis=-1).max() < _GREY)
 
     def widened(self, margin: float) -> "Ground":
         """With the pixels that far around it, since what is near a thing may lie outside the zone."""
@@ -157,11 +163,13 @@ class Ground:
         """For each number of the layer, whether it is meant. None for all ground."""
         if (name := condition.name) in ALL_GROUND:
             return None
-        labels, doubt = labels_for("water" if name in (*WET, "dry") else name, self.labels)
+        labels, doubt = labels_for(name, self.labels)
+        if name in (*WET, "dry"):
+            labels |= labels_for("water", self.labels)[0] if name != "dry" or not labels else frozenset()
         if not labels:
             known = ", ".join(label for label in self.labels[:12] if label != REST)
             raise CannotTell(f"No segmenter at hand knows {name}{f', only {known}' * bool(known)}. {HINT}")
-        if name == "dry":
+        if name == "dry" and name not in self.labels:
             labels = frozenset(self.labels) - labels
         if name.startswith("flood") and not any("flood" in label.lower() for label in labels):
             doubt = _ALL_WATER

@@ -108,8 +108,9 @@ def with_patches(query: Query, sources: Sources) -> Sources | None:
     is_joined = any(isinstance(one, Trait) and one.name in WET for one in walk(query))
     if isinstance(query, Exists | Every) and not (is_joined or sources.prefers_segmenter):
         return None
-    assert sources.segmenter
-    return replace(sources, patches=names[0], person=Person(tuple(names), sources.segmenter.name))
+    return replace(
+        sources, patches=names[0], person=Person(tuple(names), sources.ground(Class(names[0])).model)
+    )
 
 
 def _is_ground(sources: Sources, things: Filter) -> bool:
@@ -119,8 +120,8 @@ def _is_ground(sources: Sources, things: Filter) -> bool:
     names = [one.name for one in nodes if isinstance(one, Class | Trait) and one.name not in ALL_GROUND]
     if not names:
         return any(isinstance(one, Level) for one in nodes)
-    if all(sources.is_cover(name) or name in (*WET, "dry") for name in names):
-        return sources.segmenter is not None
+    if all(map(sources.is_cover, names)):
+        return True
     # No box can stand in for what is not counted, so the answer is that no segmenter knows it.
     return any(name in COVER and not sources.labels.meaning(name).labels for name in kinds_in(things))
 
@@ -136,7 +137,7 @@ def _are_things(things: Filter) -> bool:
 
 
 def _ground(sources: Sources, *conditions: Filter) -> Ground:
-    ground = sources.ground(*conditions)
+    ground = sources.ground(*conditions, is_subject=True)
     for condition in conditions:
         ground.require(condition)
     return ground

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from lookdown.answer.cover.ground import Ground
 from lookdown.answer.cover.joins import Joining
+from lookdown.answer.cover.marks import Marks, is_stuff
 from lookdown.answer.cover.patches import patch_layer
 from lookdown.answer.loaded_models import LoadedModels
 from lookdown.answer.measuring.corrections import Corrected, Person, with_corrections
@@ -15,11 +16,12 @@ from lookdown.answer.measuring.filtering import Filtering
 from lookdown.answer.verdicts import Verdict
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Detection
-from lookdown.core.filters import Class, Filter
+from lookdown.core.filters import Class, Filter, Trait
 from lookdown.core.layers import PERSON, Layer
+from lookdown.core.queries import walk
 from lookdown.imagery.scene import Frame, Scene
 from lookdown.language.categories import COVER, Categories
-from lookdown.language.cover_words import kind_of_ground, labels_for
+from lookdown.language.cover_words import ALL_GROUND, WET, kind_of_ground, labels_for
 from lookdown.language.labels import Labels
 from lookdown.models.protocols import Detector, Segmenter, detector_traits
 from lookdown.perceive.detected_layer import detected_layer, too_small
@@ -57,8 +59,7 @@ class Sources:
     person: Person | None = None
     answered: dict[Ask, Verdict] = field(default_factory=dict)
     wanted: dict[Ask, None] = field(default_factory=dict)
-    marked: Callable[[], Segmenter] | None = None
-    """Gives the segmenter of the user's examples."""
+    marked: Marks | None = None
     patches: str = ""
     """The kind of ground whose stretches are the things."""
 
@@ -86,29 +87,50 @@ class Sources:
 
     @cached_property
     def segmenter(self) -> Segmenter | None:
-        return self.marked() if self.marked else self.models.segmenter_for_questions
+        """For the classes that have no examples."""
+        return self.models.segmenter_for_questions
 
     @property
     def prefers_segmenter(self) -> bool:
         """To a general model's yes or no."""
-        return bool(self.marked) or self.models.chose_a_segmenter or not self.models.has_model
+        return (
+            bool(self.marked and not self.by_example)
+            or self.models.chose_a_segmenter
+            or not self.models.has_model
+        )
 
     def is_cover(self, name: str) -> bool:
-        """The segmenter knows it, and no detector that the user chose has a better claim."""
-        is_chosen, kind = self.marked or self.models.chose_a_segmenter, kind_of_ground(name)
+        """A segmenter knows it, and no detector that the user chose has a better claim."""
+        if self._is_marked(name, is_subject=True):
+            return True
+        name = "water" if name in (*WET, "dry") else name
+        is_chosen, kind = self.models.chose_a_segmenter, kind_of_ground(name)
         if not (is_chosen or kind) or not self.segmenter:
             return False
-        if not is_chosen and (self.by_example or name in COVER) and self.labels.meaning(name).labels:
+        is_claimed = not is_stuff(name) if self.by_example else name in COVER
+        if is_claimed and not is_chosen and self.labels.meaning(name).labels:
             return False
         if self.segmenter.labels is None:
             return bool(kind) or not self.labels.meaning(name).labels
         return bool(labels_for(name, self.segmenter.labels)[0])
 
-    def ground(self, *wanted: Filter) -> Ground:
-        return Ground(self.viewing, self.segmenter, self.scans.cover, wanted)
+    def ground(self, *wanted: Filter, is_subject: bool = False) -> Ground:
+        """Examples without a class stand for the ground that is asked about, not for what is near."""
+        names = [
+            one.name for one in walk(wanted) if isinstance(one, Class | Trait) and one.name not in ALL_GROUND
+        ]
+        if self.marked and (own := [name for name in names if self._is_marked(name, is_subject)]):
+            segmenter = self.marked.segmenter("water" if own[0] in (*WET, "dry", "land") else own[0])
+            return Ground(self.viewing, segmenter, self.scans.cover, wanted)
+        return Ground(self.viewing, self.segmenter if names else None, self.scans.cover, wanted)
+
+    def _is_marked(self, name: str, is_subject: bool) -> bool:
+        if self.marked is None:
+            return False
+        return self.marked.knows(name) or (is_subject and self.marked.has_unnamed and is_stuff(name))
 
     def _is_only_cover(self, name: str) -> bool:
-        return (name == "water" or not self.labels.meaning(name).labels) and self.is_cover(name)
+        return (is_stuff(name) or not self.labels.meaning(name).labels) and self.is_cover(name)
 
     def too_small(self, name: str) -> str | None:
         """Why the detector cannot make out anything of this name."""

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-
 _DIRECTIONS, _RIDGE, _OF_THE_TILE = 64, 0.05, 0.7
 
 

@@ -19,9 +19,11 @@ _UNMARKED, _ALIKE = 12, 0.2
 
 
 class MarkedSegmenter(CellSegmenter):
-    """A Gaussian process over cells. `marked` are some cells, `names` theirs, and `around` others of their tiles."""
+    """A Gaussian process. `marked` are cells, `names` their classes, and `around` other cells nearby."""
 
-    def __init__(self, starter: LearntSegmenter, marked: Tensor, names: Sequence[str], around: Tensor) -> None:
+    def __init__(
+        self, starter: LearntSegmenter, marked: Tensor, names: Sequence[str], around: Tensor
+    ) -> None:
         classes = [name for name in dict.fromkeys(names) if name != REST]
         super().__init__(NAME, (*classes, REST), starter.cells)
         self._starter, self._centre = starter, around[:, :-COLOUR_FEATURES].mean(0)
@@ -32,6 +34,8 @@ class MarkedSegmenter(CellSegmenter):
         is_open = REST not in names and "land" not in classes
         rest = frozenset(starter.labels).difference(*known) if all(known) else frozenset()
         meant = torch.tensor([[label in own for own in (*known, rest)] for label in starter.labels]).float()
+        self.fair_chance = 0.42 if len(classes) == 1 else 0.25
+        self.slack = 0.17 if is_open and not all(known) else 0.06 if len(classes) == 1 else 0.11
         numbers = [self.labels.index(name) for name in names]
         if is_open:
             unmarked = self._unlike(marked, around, meant[:, :-1].amax(1))
@@ -58,7 +62,7 @@ class MarkedSegmenter(CellSegmenter):
         return torch.exp(_BY_LOOK * (one @ other.T - 1) - _BY_COLOUR * colours**2)
 
     def _unlike(self, marked: Tensor, around: Tensor, is_named: Tensor) -> Tensor:
-        """Where nobody marked what a class is not: cells unlike any mark, and of another kind to the starter."""
+        """In place of counter-examples: cells unlike any mark, which the starter takes for another kind."""
         is_marked = (self._starter.chances(marked).sum(0) > 0.3).float().maximum(is_named)
         is_other = self._starter.chances(around) @ is_marked < 0.3
         likeness = self._likeness(around, marked).amax(1)

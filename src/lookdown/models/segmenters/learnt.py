@@ -69,7 +69,8 @@ class LearntSegmenter(CellSegmenter):
 
 
 class StarterSegmenter(LearntSegmenter):
-    adapts = uses_infrared = True
+    adapts = uses_infrared = needs_colour = True
+    slack = 0.12
 
     def __init__(self, hardware: Hardware, weights: Path = STARTER_WEIGHTS) -> None:
         tensors = read_tensors(weights)

@@ -25,7 +25,7 @@ from lookdown.web.pictures import Shown
 from lookdown.web.project.entries import current, drawn_in
 from lookdown.web.project.shelf import Shelf, in_order
 
-Kind = Literal["geojson", "csv", "jpg", "zip", "html", "mp4"]
+Kind = Literal["geojson", "csv", "jpg", "zip", "html", "mp4", "tif"]
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,8 @@ def write(
         return _write_annotations(path, rows)
     if kind == "csv":
         exports.write_csv(path, [row.named for row in rows] + ([_last_row(rows, added)] if added else []))
+    elif kind == "tif":
+        exports.write_mask(path, [rows[0].answer])
     elif kind in ("jpg", "mp4"):
         exports.write_annotated(path, [_for_a_legend(rows[0])], bands)
     else:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from lookdown.answer.cover.ground import HINT
 from lookdown.answer.measuring.corrections import Corrected
 from lookdown.answer.measuring.selection import ADVICE
 from lookdown.answer.verdicts import UNKNOWN
@@ -73,11 +74,13 @@ def summary(entry: Entry) -> dict[str, Any]:
         "examples": entry.examples,
         "answer": replace(answer, boxes=(), note=answer.note and _for_the_page(answer.note)).to_dict(),
         "count": count,
+        "hasCover": answer.mask is not None,
     }
 
 
 def _for_the_page(note: str) -> str:
     """It has no command line."""
+    note = note.replace(HINT, "Mark some with Ground.").replace("examples with --like", "some with Ground")
     return _NAMES_AN_OPTION.sub("That needs another model.", note.replace(ADVICE, _ADVICE))
 
 

@@ -22,6 +22,7 @@ from lookdown.core.examples import as_examples
 from lookdown.store.project import Project
 from lookdown.store.records import Entry, Job
 from lookdown.store.resume import digest
+from lookdown.web.cover import overlay
 from lookdown.web.guard import PROJECT, UPLOADS
 from lookdown.web.limits import Refusal
 from lookdown.web.project import downloads, entries
@@ -29,8 +30,9 @@ from lookdown.web.project.importing import OldEntry, import_entries
 from lookdown.web.project.jobs import Jobs
 from lookdown.web.project.shelf import Shelf
 from lookdown.web.project.teaching import Teaching
-from lookdown.web.schemas import Correction, Lesson, Question
+from lookdown.web.schemas import Correction, GroundMarks, Lesson, Question
 from lookdown.web.tiles import Tiles, tile_routes
+from lookdown.web.worker import Ticket
 
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -162,9 +164,16 @@ def _answer_routes(project: Project, shelf: Shelf, jobs: Jobs) -> APIRouter:
             found = [(one.box, place, one.box in drawn) for place, one in enumerate(entry.answer.boxes)]
         gone = [place for place, one in enumerate(entry.answer.boxes) if one.label.startswith("gone ")]
         times = [one.time for one in entry.answer.boxes] if entry.answer.is_of_video else None
-        return JSONResponse(
-            {"id": number, "revision": entry.revision, "boxes": found, "times": times, "gone": gone}
-        )
+        drawing = {"boxes": found, "times": times, "gone": gone, "cover": overlay(entry.answer.mask)}
+        return JSONResponse({"id": number, "revision": entry.revision} | drawing)
+
+    @routes.post("/cover")
+    async def preview(body: GroundMarks) -> dict[str, Any]:
+        """What the marks make of the picture. It is not kept."""
+        shown, marks = await asyncio.to_thread(shelf.find, body.image), as_examples(body.like)
+        cover = await jobs.result_of(Ticket(shown, region=as_box(body.region), examples=marks, segments=True))
+        drawn = await asyncio.to_thread(overlay, cover.mask) or {}
+        return drawn | {"shares": [one.answer for one in cover.classes]}
 
     @routes.post("/entries/{number}")
     def correct(number: Number, change: Correction) -> int | None:

@@ -21,6 +21,7 @@ export const Marks = L.Canvas.extend({
       Object.assign(pen, { strokeStyle, lineWidth }).setLineDash(dashed ? [7, 6] : []);
       pen.strokeRect(...rectangle);
     };
+    for (const [{ colour }, [x, y]] of seen.filter(([mark]) => mark.isPoint)) for (const [ink, line] of [["#000", 4], [colour, 2]]) stroke([x - 3, y - 3, 6, 6], ink, line);
     // A dark line under each keeps it visible on snow and sand.
     if (seen.length <= OUTLINED) for (const [, rectangle] of seen) stroke(rectangle, "#0007", 4);
     for (const [{ colour, dashed }, rectangle] of seen) {

@@ -3,6 +3,7 @@ import { card, spoken } from "./cards.js";
 import { $, button, clearNotices, complain, element, refill, shortcuts, some, tell } from "./dom.js";
 import { droppedFiles, named } from "./dropping.js";
 import { classesOf, exampleTexts, withName } from "./examples.js";
+import { marksAt, previewOf, showLegend } from "./ground.js";
 import { importOldEntries } from "./importing.js";
 import { catchUp, entriesOf, isCorrected, pictureOf, project, request, rowsOf, running, tables } from "./project.js";
 import { call, download, send } from "./server.js";
@@ -15,7 +16,7 @@ import { COLOURS, Viewer } from "./viewer.js";
 import { addFiles, showJobs, stop } from "./work.js";
 
 const VIEWS = ["image", "table", "survey"];
-const KINDS = ["html", "geojson", "csv", "jpg", "mp4", "zip"];
+const KINDS = ["html", "geojson", "csv", "jpg", "tif", "mp4", "zip"];
 const viewer = new Viewer($("map"));
 const [about] = await Promise.all([call("/v1/about"), importOldEntries().then(catchUp)]);
 const address = new URLSearchParams(location.hash.slice(1));
@@ -57,6 +58,11 @@ const TOOLS = {
     hint: "Drag a box round each of about three objects. Click one to unmark it.",
     colour: COLOURS.example,
     onBox: (box) => change({ examples: [...state.examples, { box, counter: $("counter").checked }] }),
+  },
+  ground: {
+    hint: "Name a kind of ground, then click or stroke over some of it. Click a mark to remove it.",
+    colour: COLOURS.example,
+    onPoints: (points) => change({ examples: [...state.examples, ...marksAt(points)] }),
   },
   correct: { hint: "Click a wrong box to remove it. For a missed object use Draw, or drag with Shift.", colour: COLOURS.added, onBox: addBox, pans: true },
   draw: { hint: "Drag round each missed object.", colour: COLOURS.added, onBox: addBox },
@@ -171,7 +177,7 @@ async function save(kind) {
   clearNotices();
   const ofTable = state.view !== "image";
   const stem = ofTable ? "answers" : picture().name.split("/").at(-1).replace(/\.[^.]*$/, "");
-  const name = { zip: "annotations", jpg: `${stem}-annotated`, mp4: `${stem}-annotated`, html: `${stem}-report` }[kind] ?? stem;
+  const name = { zip: "annotations", jpg: `${stem}-annotated`, tif: `${stem}-mask`, mp4: `${stem}-annotated`, html: `${stem}-report` }[kind] ?? stem;
   const ofPicture = ["csv", "html"].includes(kind) ? { picture: state.picture } : { entry: state.entry };
   const query = new URLSearchParams(kind === "zip" ? {} : ofTable ? { table: state.table } : ofPicture);
   $(`save-${kind}`).ariaBusy = true;
@@ -241,13 +247,20 @@ function showFrame(time) {
 function renderMap() {
   const { region, examples, tool } = state;
   if (entry()) fetchBoxes(entry());
-  if (tool !== shown.tool) viewer.use(TOOLS[(shown.tool = tool)].onBox && TOOLS[tool]);
+  if (tool !== shown.tool) viewer.use(TOOLS[(shown.tool = tool)].hint && TOOLS[tool]);
   const boxes = entry() && shown.boxes?.id === state.entry ? shown.boxes : null;
   const { time } = picture() ?? {};
   showTimeline(picture(), boxes?.times ?? [], showFrame);
   const marks = [time, boxes, tool, region, examples];
   if (marks.some((part, n) => part !== shown.marks?.[n])) viewer.mark(marksOf(boxes?.boxes.filter((_, n) => !boxes.times || boxes.times[n] === time) ?? []));
   shown.marks = marks;
+  const marked = previewOf(picture(), examples, () => viewer.inView, renderMap);
+  const cover = (tool === "ground" && marked) || boxes?.cover || marked;
+  if (cover !== shown.cover) {
+    viewer.cover((shown.cover = cover));
+    showLegend(cover);
+  }
+  $("ground-kind").hidden = tool !== "ground";
   for (const name in TOOLS) $(`tool-${name}`).ariaPressed = name === tool;
   $("tool-correct").disabled = !entry()?.count || Boolean(picture()?.duration);
   $("tool-examples").disabled = Boolean(picture()?.time); // examples are taken from a video's first frame
@@ -269,7 +282,8 @@ function marksOf(boxes) {
   const marked = examples.map((one) => ({
     box: one.box,
     colour: one.counter ? COLOURS.counter : COLOURS.example,
-    pick: tool === "examples" && (() => change({ examples: examples.filter((other) => other !== one) })),
+    isPoint: one.isGround,
+    pick: tool === (one.isGround ? "ground" : "examples") && (() => change({ examples: examples.filter((other) => other !== one) })),
   }));
   const outline = (box, colour) => (box ? [{ box, colour, dashed: true }] : []);
   const answer = tool === "examples" ? [] : [...outline(entry()?.answer.region, COLOURS.found), ...found];
@@ -285,6 +299,7 @@ function renderForm() {
   $("region-text").textContent = region && `Only the region, ${region[2] - region[0]} × ${region[3] - region[1]} px`;
   $("like").hidden = !examples.length;
   $("like-text").textContent = [`Questions go by the ${some(examples.length, "example")} marked`, ...classesOf(examples)].join(" · ");
+  $("count-like").textContent = examples.length && examples.every((one) => one.isGround) ? "Measure these" : "Count like these";
   if (!examples.length) $("counter").checked = false;
   $("ask").disabled = $("count-like").disabled = !picture();
   $("suggestions").hidden = Boolean(entry() || state.asked) || state.view !== "image";
@@ -333,6 +348,7 @@ function renderDownloads() {
   offer("jpg", ofTable ? "Open an image first" : unasked, "The image with its boxes");
   offer("mp4", unasked, "The video with its objects followed");
   $("save-mp4").hidden = ofTable || !picture()?.duration;
+  $("save-tif").hidden = ofTable || !entry()?.hasCover;
   offer("zip", ![...project.entries.values()].some(isCorrected) && "Correct or check a count first", "All corrected counts, to train a detector on");
 }
 
@@ -360,7 +376,8 @@ $("like").onsubmit = async (event) => {
   event.preventDefault();
   const examples = typedExamples();
   const names = classesOf(examples);
-  for (const name of names.length ? names : ["objects"]) await ask(`How many ${name} are there?`, examples);
+  const isGround = (name) => examples.some((one) => one.isGround && one.name === name);
+  for (const name of names.length ? names : ["objects"]) await ask(isGround(name) ? `What share is covered by ${name}?` : `How many ${name} are there?`, examples);
 };
 $("next-class").onclick = () => {
   if (!$("like-name").value.trim()) return complain("First type what these examples are.");
@@ -388,6 +405,7 @@ shortcuts({
   m: () => pickTool("move"),
   r: () => pickTool("region"),
   e: () => pickTool("examples"),
+  g: () => pickTool("ground"),
   c: () => pickTool("correct"),
   d: () => pickTool("draw"),
   u: undo,

@@ -6,6 +6,7 @@ import { frameOf, thumbnail, urlOf } from "./server.js";
 export const COLOURS = { found: "#ffe119", added: "#4dff88", region: "#ffffff", example: "#00e5ff", counter: "#ff5c5c", ignored: "#c084fc" };
 const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
 const SLIP = { mouse: 6, touch: 14 }; // screen pixels within which a drag is a click
+const STROKE_STEP = 28; // on the screen, between the points of a stroke
 const THINNEST = 3; // on the screen; a thinner box is a slip too
 const Tiles = L.TileLayer.extend({
   getTileUrl({ x, y, z }) {
@@ -17,13 +18,14 @@ const bounds = ([x1, y1, x2, y2]) => L.latLngBounds([y1, x1], [y2, x2]);
 const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
 
 export class Viewer {
-  #map; #picture; #marks; #draft; #status; #image; #tool; #corner; #loading; #shown = []; #press; #current; #resumeAt = 0;
+  #map; #picture; #marks; #draft; #status; #image; #tool; #corner; #loading; #shown = []; #press; #current; #resumeAt = 0; #cover; #stroke;
   #earlier; #swiped = 0.5;
 
   constructor(container) {
     const options = { crs: PIXELS, preferCanvas: true, attributionControl: false, boxZoom: false, maxZoom: 4 };
     this.#map = L.map(container, { ...options, minZoom: -20, zoomSnap: 0, wheelPxPerZoomLevel: 100, keyboardPanDelta: 24 });
     this.#map.setView([0, 0], 0).createPane("under").style.zIndex = 100;
+    this.#map.createPane("cover").style.zIndex = 300;
     [this.#picture, this.#marks] = [L.layerGroup().addTo(this.#map), new Marks().addTo(this.#map)];
     this.#draft = L.rectangle([[0, 0], [0, 0]], { weight: 2, dashArray: "4", interactive: false });
     this.#status = element("p", { className: "map-status", role: "status" });
@@ -93,6 +95,19 @@ export class Viewer {
     this.#choose(this.#current && marks.find((mark) => mark.pick && String(mark.box) === was));
   }
 
+  /** Ground cover, { url, box }, is laid over the image. The old one stays until the new one can be seen. */
+  cover(layer) {
+    const old = this.#cover;
+    this.#cover = layer && L.imageOverlay(layer.url, bounds(layer.box), { pane: "cover", className: "cover" }).addTo(this.#map);
+    if (this.#cover) this.#cover.once("load remove", () => old?.remove());
+    else old?.remove();
+  }
+
+  get inView() {
+    const view = this.#map.getBounds();
+    return [view.getWest(), view.getSouth(), view.getEast(), view.getNorth()].map(Math.round);
+  }
+
   /** With a tool, { colour, onBox }, dragging draws. Without one it pans, as it does if the tool `pans` and Shift is up. */
   use(tool) {
     this.#tool = tool;
@@ -111,17 +126,21 @@ export class Viewer {
       this.#press = { x: event.clientX, y: event.clientY, spot: at(event), slip: SLIP[event.pointerType] ?? SLIP.touch };
       if (this.#tool.pans && !event.shiftKey) return;
       container.setPointerCapture(event.pointerId);
-      this.#startDrawing(at(event));
+      if (this.#tool.onPoints) this.#stroke = L.polyline([at(event)], { color: this.#tool.colour, interactive: false }).addTo(this.#map);
+      else this.#startDrawing(at(event));
     });
     container.addEventListener("pointermove", (event) => {
       const press = this.#press;
       if (!press || !event.buttons) return;
       press.dragged ||= Math.hypot(event.clientX - press.x, event.clientY - press.y) >= press.slip;
       this.#stretch(at(event));
+      const last = this.#stroke?.getLatLngs().at(-1);
+      if (last && this.#map.project(last).distanceTo(this.#map.project(at(event))) >= STROKE_STEP) this.#stroke.addLatLng(at(event));
     });
     addEventListener("pointerup", (event) => {
       const press = this.#press;
-      if (press?.dragged && this.#corner) this.#finish(at(event));
+      if (this.#stroke && (press.dragged || !this.#under(press.spot))) this.#markPoints(this.#stroke.getLatLngs());
+      else if (press?.dragged && this.#corner) this.#finish(at(event));
       else if (press && !press.dragged) this.#under(press.spot)?.pick();
       if (press) this.#stopDrawing();
     });
@@ -142,6 +161,7 @@ export class Viewer {
       if (event.key === "0") this.fit();
       else if (/^[np]$/i.test(event.key)) this.#step(event.key.toLowerCase() === "n" ? 1 : -1);
       else if (!this.#tool) return;
+      else if (event.key === "Enter" && this.#tool.onPoints) this.#markPoints([centre]);
       else if (event.key === "Enter") this.#corner ? this.#finish(centre) : this.#startDrawing(centre);
       else if (event.key === "Delete" || event.key === "Backspace") this.#current?.pick();
     });
@@ -181,8 +201,14 @@ export class Viewer {
   }
 
   #stopDrawing() {
-    this.#corner = this.#press = null;
+    this.#stroke?.remove();
+    this.#corner = this.#press = this.#stroke = null;
     this.#draft.remove();
+  }
+
+  #markPoints(spots) {
+    const points = spots.map(({ lng, lat }) => [Math.floor(lng), Math.floor(lat)]);
+    this.#tool.onPoints(points.filter(([x, y]) => x >= 0 && y >= 0 && x < this.#image.width && y < this.#image.height));
   }
 
   #finish(end) {
