@@ -58,6 +58,7 @@ def zones(path, **boxes):
         ("Is there more water than road?", True),
         ("Is more than 20% of the picture water?", True),
         ("Is there any water in the bottom left?", False),
+        ("Is the entire road non flooded?", False),
         ("How many separate lakes are there?", 2),
         ("How big is the smallest lake?", 400),
         ("How many cars are in the water?", 1),
@@ -280,3 +281,13 @@ def test_a_stopped_mosaic_goes_on_from_its_saved_tiles(tmp_path, monkeypatch):
         lookdown.segment(source, "water", progress=stop)
     (cover,) = lookdown.segment(source, "water")
     assert (stub.calls, cover.classes[0].share) == (20, pytest.approx(50, abs=0.1))
+
+
+def test_a_segmenters_own_flooded_classes_tell_what_water_hides(engine, shore):
+    (stub := StubSegmenter()).labels = ("flooded road", "non-flooded road", "other")
+    question = "What share of the roads is under water?"
+    (told,), (hidden,) = (
+        Lookdown(None, None, segmenter=stub).ask(shore, question),
+        engine.ask(shore, question),
+    )
+    assert told.value == pytest.approx(100 * WATER / (WATER + 60_000), abs=0.5) and hidden.answer == "unknown"

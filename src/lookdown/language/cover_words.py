@@ -97,6 +97,12 @@ def labels_for(name: str, labels: Sequence[str]) -> tuple[frozenset[str], str]:
     return frozenset(same), f"All {kind} is taken, whether or not it is {plain}." * (is_wider and bool(same))
 
 
+def said_to_be_wet(labels: Sequence[str]) -> frozenset[str]:
+    """Such as 'flooded road', but not 'non-flooded road'."""
+    said = {label: {*words_in(label)} for label in labels}
+    return frozenset(label for label, words in said.items() if words & WET and not words & _DENIALS)
+
+
 def _head(label: str) -> str | None:
     """'Road' for 'flooded road' and 'road, non-flooded', but nothing for 'no water'."""
     words = re.sub(r"\b(?:(?:non|not|un) )?\w+ed\b", "", " ".join(words_in(label))).split()

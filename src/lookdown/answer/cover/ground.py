@@ -31,7 +31,7 @@ from lookdown.core.masks import MISSING, pieces_of, pixel_centres
 from lookdown.core.queries import walk
 from lookdown.imagery.scene import Frame
 from lookdown.imagery.spectrum import IN_WORDS
-from lookdown.language.cover_words import ALL_GROUND, WET, labels_for
+from lookdown.language.cover_words import ALL_GROUND, WET, labels_for, said_to_be_wet
 from lookdown.language.writing import condition_in_words
 from lookdown.models.protocols import Segmenter, SegmenterTraits, segmenter_traits
 from lookdown.perceive.tile_runner import Viewing
@@ -164,8 +164,8 @@ class Ground:
         if (name := condition.name) in ALL_GROUND:
             return None
         labels, doubt = labels_for(name, self.labels)
-        if name in (*WET, "dry"):
-            labels |= labels_for("water", self.labels)[0] if name != "dry" or not labels else frozenset()
+        if name in WET or (name == "dry" and not labels):
+            labels = labels_for("water", self.labels)[0] | said_to_be_wet(self.labels)
         if not labels:
             known = ", ".join(label for label in self.labels[:12] if label != REST)
             raise CannotTell(f"No segmenter at hand knows {name}{f', only {known}' * bool(known)}. {HINT}")

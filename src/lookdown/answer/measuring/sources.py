@@ -21,7 +21,7 @@ from lookdown.core.layers import PERSON, Layer
 from lookdown.core.queries import walk
 from lookdown.imagery.scene import Frame, Scene
 from lookdown.language.categories import COVER, Categories
-from lookdown.language.cover_words import ALL_GROUND, WET, kind_of_ground, labels_for
+from lookdown.language.cover_words import ALL_GROUND, WET, kind_of_ground, labels_for, said_to_be_wet
 from lookdown.language.labels import Labels
 from lookdown.models.protocols import Detector, Segmenter, detector_traits
 from lookdown.perceive.detected_layer import detected_layer, too_small
@@ -103,7 +103,10 @@ class Sources:
         """A segmenter knows it, and no detector that the user chose has a better claim."""
         if self._is_marked(name, is_subject=True):
             return True
-        name = "water" if name in (*WET, "dry") else name
+        if name in (*WET, "dry"):
+            return self.is_cover("water") or bool(
+                self.segmenter and said_to_be_wet(self.segmenter.labels or ())
+            )
         is_chosen, kind = self.models.chose_a_segmenter, kind_of_ground(name)
         if not (is_chosen or kind) or not self.segmenter:
             return False
