@@ -1,6 +1,6 @@
 """Ground cover by name and from five random points a class, against labels.
 
-python benchmarks/ground_cover.py DATA flood|buildings|dubai [--weights STARTER] [--segmenter FOLDER] [--every N]
+python benchmarks/ground_cover.py DATA flood|buildings|dubai
 
 The shipped starter has learnt from the buildings and from Dubai. For those, give `--weights` made by
 training/cover/make_weights.py with `--without buildings,dubai-seg`.
@@ -91,9 +91,7 @@ def main():
         )
     for way, each in seconds.items():
         taken, pixels = np.array(each).T
-        print(
-            f"{way}: {np.median(taken):.2f} CPU seconds a picture, {taken.sum() / pixels.sum():.2f} a megapixel"
-        )
+        print(f"{way}: {np.median(taken):.2f} CPU s a picture, {taken.sum() / pixels.sum():.2f} a megapixel")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """What the starter, a trained segmenter and one made from marks all go by: the features of small cells."""
 
 import hashlib
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -33,25 +34,32 @@ def cell_features(encoder: PatchEncoder, image: Image.Image) -> Tensor:
     return torch.cat([encoded, colour], dim=-1)
 
 
-class TileCells(NamedTuple):
+@dataclass
+class TileCells:
     features: Tensor
-    main: Tensor
-    """What `adapted` goes by."""
+
+    @cached_property
+    def main(self) -> Tensor:
+        """What `adapted` goes by."""
+        return main_features(*self.features.flatten(0, 1).float().tensor_split([-COLOUR_FEATURES], dim=1))
 
 
 class Cells:
-    """Those of the latest tiles are kept, so that a further mark costs no encoding."""
+    """`cell_features`, kept for the latest tiles, so that a further mark costs no encoding."""
 
     def __init__(self, encoder: str, hardware: Hardware) -> None:
         self._encoder, self._hardware = encoder, hardware
         self._kept: LRUCache[object, TileCells] = LRUCache(_KEPT_BYTES, lambda one: one.features.nbytes)
 
-    def __call__(self, tile: Image.Image) -> TileCells:
+    def __call__(self, tile: Image.Image) -> Tensor:
+        return self.of(tile).features
+
+    def of(self, tile: Image.Image) -> TileCells:
         key = tile.size, hashlib.sha1(tile.tobytes(), usedforsecurity=False).digest()
         if key not in self._kept:
-            cells = cell_features(patch_encoder(self._hardware, self._encoder), tile)
-            main = main_features(*cells.flatten(0, 1).tensor_split([-COLOUR_FEATURES], dim=1))
-            self._kept[key] = TileCells(cells.half(), main)
+            self._kept[key] = TileCells(
+                cell_features(patch_encoder(self._hardware, self._encoder), tile).half()
+            )
         return self._kept[key]
 
 

@@ -42,9 +42,10 @@ class CellSegmenter(SegmenterTraits, ABC):
         """From (cell, feature) to (cell, class)."""
 
     def segment(self, tile: Image.Image, labels: Sequence[str]) -> NDArray[np.float32]:
-        features, main = self.cells(tile)
-        chances = self.chances(features.flatten(0, 1).float())
-        return (adapted(chances, main) if self.adapts else chances).T.reshape(-1, *features.shape[:2]).numpy()
+        cells = self.cells.of(tile)
+        chances = self.chances(cells.features.flatten(0, 1).float())
+        chances = adapted(chances, cells.main) if self.adapts else chances
+        return chances.T.reshape(-1, *cells.features.shape[:2]).numpy()
 
 
 class LearntSegmenter(CellSegmenter):

@@ -40,7 +40,7 @@ def marked_segmenter(
     for tile, marks in by_tile.items():
         view = view_of(picture, tile, zoom_for(picture, starter))
         assert view
-        cells = starter.cells(view).features.float()
+        cells = starter.cells(view).float()
         around.append(cells.flatten(0, 1)[:: max(1, cells[..., 0].numel() * len(by_tile) // _CELLS_AROUND)])
         for box, name in marks:
             marked.append(own := _under(cells, tile, box))
