@@ -115,11 +115,9 @@ def page(count, folder, photos=False):
     app = create_app(lookdown.Lookdown(None, StubDetector()), folder, project, folder=pictures)
     with TestClient(app, "http://localhost", headers={"Authorization": f"Bearer {project.key}"}) as client:
         ids = [one["id"] for one in client.get("/project").raise_for_status().json()["pictures"]]
-        with timed("positions, read in the background from the start"):
-            while time.process_time() + 0.1 < (time.sleep(1) or time.process_time()):
-                pass
-        with timed("first map"):
-            client.post("/project/footprints", json=ids).raise_for_status()
+        for when in ("at the server's start", "once the positions are read"):
+            with timed(f"map, {when}"):
+                client.post("/project/footprints", json=ids).raise_for_status()
         with timed("asking"):
             job = client.post(
                 "/project/jobs", json={"question": "How many cars?", "image": ids[0], "all": True}

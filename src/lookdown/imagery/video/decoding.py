@@ -22,6 +22,7 @@ from lookdown.imagery.picture import Picture, Size, Unplaced, Window
 from lookdown.imagery.sidecars import subtitle_files
 from lookdown.imagery.video.telemetry import Telemetry, cues_of
 from lookdown.language.numbers import as_time
+from lookdown.language.writing import some_names
 
 MAX_FRAME_SIDE = 8192
 _MAX_SUBTITLE_BYTES = 200_000_000
@@ -117,10 +118,8 @@ class Video(Picture):
                 f"be read."
             )
         elif faults:
-            self.damage = (
-                f"The file is damaged from {as_time(faults[0])} to {as_time(faults[-1])}, where things "
-                f"may be missed."
-            )
+            when = some_names([as_time(round(time)) for time in faults])
+            self.damage = f"The file is damaged at {when}, where things may be missed."
 
     def at(self, time: float) -> Picture:
         shown = self._first

@@ -17,8 +17,9 @@ from lookdown.core.errors import LookdownError
 from lookdown.core.files import DRAFT_PREFIX, flush_to_disk
 from lookdown.imagery import open_picture
 from lookdown.perceive.alignment.survey import shot_of
-from lookdown.store.file_versions import file_digest
+from lookdown.store.file_versions import file_digest, picture_stamp
 from lookdown.store.project import Project
+from lookdown.store.resume import SavedResults
 from lookdown.web.library import Library, printable
 from lookdown.web.limits import Limits, Refusal, too_large
 from lookdown.web.pictures import File, Shown
@@ -85,13 +86,19 @@ class Shelf:
         )
 
     def footprint(self, picture: str) -> Footprint:
+        saved, listed = SavedResults("footprints"), self.in_folder.get(picture)
         with suppress(Refusal, LookdownError):
-            return shot_of(str(self.find(picture).file.path)).outline
+            stamp = picture_stamp((listed or self.find(picture)).file.path)
+            if (known := saved.get(stamp, Footprint)) is None:
+                saved.save(stamp, known := shot_of(str(self.find(picture).file.path)).outline)
+            return known
         return []
 
     def read_positions(self, stopping: threading.Event) -> None:
-        """Ahead of the first map, which would otherwise wait for every file to be opened."""
-        for picture in takewhile(lambda _: not stopping.is_set(), self.in_folder):
+        """Ahead of the first map and total, which would otherwise wait for every file to be opened."""
+        for picture in takewhile(lambda _: not stopping.is_set(), reversed(self.in_folder)):
+            with suppress(Refusal, LookdownError):
+                shot_of(str(self.find(picture).file.path))
             self.footprint(picture)
 
     async def add(self, name: str, chunks: AsyncIterable[bytes]) -> str:
