@@ -1,4 +1,4 @@
-"""Peak memory of `segment` and its files on a 20,000 px mosaic: python benchmarks/cover_mosaic.py PICTURE
+"""Peak memory of `segment` and its files on a mosaic: python benchmarks/cover_mosaic.py PICTURE SIDE
 
 The mosaic repeats the picture. Colours stand in for a model, so the figure is what comes on top of one.
 """
@@ -14,7 +14,7 @@ from PIL import Image
 
 import lookdown
 
-SIDE = 20_000
+SIDE = int(sys.argv[2])
 
 
 class Greenness:

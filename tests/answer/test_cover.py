@@ -101,6 +101,12 @@ def test_a_segmenter_that_errs_widens_the_range_and_doubts_the_joins(shore):
     assert share.range[0] < share.value - 5 and share.unsure and cars.unsure and cars.value == 1
 
 
+def test_each_class_has_its_own_slack_which_its_opposite_shares(shore):
+    (stub := StubSegmenter(slack=0.2)).slacks = {"water": 0}
+    (cover,) = Lookdown(None, None, segmenter=stub).segment(shore, ["water", "road", "land"])
+    assert [one.unsure for one in cover.classes] == [False, True, False]
+
+
 def test_missing_pixels_are_left_out_and_areas_are_geodesic(tmp_path, engine):
     bands = np.moveaxis(np.array(scene((200, 200), blue=[(0, 0, 200, 100)])), -1, 0)
     bands[:, :, :100] = 0

@@ -142,6 +142,8 @@ class SegmenterTraits:
     """From this chance, a pixel may be of a class that is not its likeliest."""
     slack: float = 0.1
     """How far past those pixels a share's range reaches: about the share by which a half may be off."""
+    slacks: Mapping[str, float] = MappingProxyType({})
+    """For some labels, in place of `slack`."""
     uses_infrared: bool = False
     """Its labels are the starter's, and infrared bands may overrule it."""
     needs_colour: bool = False

@@ -71,10 +71,9 @@ def measure(
     if not whole:
         ground.viewing.picture.require_data(ground.viewing.region)
         raise CannotTell("None was found of the ground that this is a share of.", ground.model)
-    slack = ground.traits.slack if ground.traits else 0.0
     amounts = [
-        None if condition is None else with_slack(Amount(*row, whole), slack)
-        for (_, condition), row in zip(classes, sums.tolist(), strict=True)
+        None if condition is None else with_slack(Amount(low, value, high, whole), ground.slack(condition))
+        for (_, condition), (low, value, high) in zip(classes, sums.tolist(), strict=True)
     ]
     return amounts, Mask(tuple(name for name, _ in classes), ground.viewing.picture.size, tuple(pieces))
 

@@ -126,6 +126,17 @@ class Ground:
         used = (f"band {picture.lights[light]} as {IN_WORDS.get(light, light)}" for light in INDEXES[name])
         self.remarks[f"{name.upper()} takes {' and '.join(used)}."] = None
 
+    def slack(self, condition: Filter) -> float:
+        """That of its roughest class. What is not water is known as well as water is."""
+        if not (traits := self.traits):
+            return 0.0
+        each = np.array([traits.slacks.get(label, traits.slack) for label in self.labels])
+        named = (self._numbers(one) for one in walk(condition) if isinstance(one, Class | Trait))
+        meant = [numbers[1 : len(each) + 1] for numbers in named if numbers is not None]
+        return float(
+            max((min(each[own].max(initial=0), each[~own].max(initial=0)) for own in meant), default=0)
+        )
+
     def pieces(self) -> Iterator[tuple[Box, NDArray[np.bool_]]]:
         """Each with the pixels that have data."""
         for box in pieces_of(self.viewing.region):

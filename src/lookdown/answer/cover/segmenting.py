@@ -59,7 +59,9 @@ def _not_known(image: str, names: Sequence[str], note: str | None = None) -> Cov
 def _of_class(ground: Ground, name: str, amount: amounts.Amount | None) -> ClassCover:
     if amount is None:
         return ClassCover(name)
-    area = (amount.value, amount.area_range(ground)) if ground.viewing.picture.georeference else (None, None)
-    return ClassCover(
-        name, amount.share, amount.share_range, *area, bool(amounts.cautions(ground, amount.points_off))
+    one = ClassCover(
+        name, amount.share, amount.share_range, unsure=bool(amounts.cautions(ground, amount.points_off))
     )
+    if ground.viewing.picture.georeference is None:
+        return one
+    return one._replace(area=amount.value, area_range=amount.area_range(ground))

@@ -26,7 +26,7 @@ def cell_features(encoder: PatchEncoder, image: Image.Image) -> Tensor:
     red, green, blue = torch.from_numpy(np.array(image)).permute(2, 0, 1).float()
     light = (red + green + blue) / 3
     hues = torch.stack([red - green, green - blue, 2 * green - red - blue]) / (light + 30) * 6
-    steps = sum((light - light.roll(1, axis)).abs() for axis in (0, 1))
+    steps = (light - light.roll(1, 0)).abs() + (light - light.roll(1, 1)).abs()
     planes = torch.stack([*hues, light / 50 - 2.5, steps, light, light**2, hues[2].abs(), hues[0].abs()])
     pooled = adaptive_avg_pool2d(planes, (encoded.shape[0], encoded.shape[1]))
     spread = (pooled[6] - pooled[5] ** 2).clamp(min=0).sqrt()

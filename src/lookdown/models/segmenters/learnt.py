@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Self
 
 import numpy as np
@@ -71,7 +72,7 @@ class LearntSegmenter(CellSegmenter):
 
 class StarterSegmenter(LearntSegmenter):
     adapts = uses_infrared = needs_colour = True
-    slack = 0.12
+    slack, slacks = 0.24, MappingProxyType({"water": 0.12, "building": 0.12})
 
     def __init__(self, hardware: Hardware, weights: Path = STARTER_WEIGHTS) -> None:
         tensors = read_tensors(weights)

@@ -180,9 +180,9 @@ class SegmenterRecipe(Recipe):
         )
         wholes = sums[:, 1].sum(1)
         needed = [
-            slack_needed(Amount(*own[:3], whole), own[3])
+            slack_needed(Amount(low, value, high, whole), truth)
             for view, whole in zip(sums, wholes, strict=True)
-            for own in view.T[:-1]
+            for low, value, high, truth in view.T[:-1]
         ]
         # Validation shows places like those of training, and others will be harder.
         least = 0.03 if len(views) >= _ENOUGH_TO_FIT else SegmenterTraits.slack

@@ -60,7 +60,7 @@ const TOOLS = {
     onBox: (box) => change({ examples: [...state.examples, { box, counter: $("counter").checked }] }),
   },
   ground: {
-    hint: "Name a kind of ground, then click or stroke over some of it. Click a mark to remove it.",
+    hint: "Click or stroke over some of that ground. Click a mark to remove it.",
     colour: COLOURS.example,
     onPoints: (points) => change({ examples: [...state.examples, ...marksAt(points)] }),
   },
