@@ -10,7 +10,7 @@ from PIL import Image
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
 from lookdown.imagery import Picture
-from lookdown.models.detectors.starter import RESOLUTIONS, UNFAMILIAR, StarterDetector
+from lookdown.models.detectors.starter import OBLIQUE, RESOLUTIONS, UNFAMILIAR, StarterDetector
 from lookdown.models.detectors.starter_network import CLASSES, VEHICLES
 from lookdown.models.detectors.starter_scale import reductions_by_resolution, reductions_for
 from lookdown.models.loading import DEFAULT_DETECTOR, EVERYDAY_DETECTOR, load_detector
@@ -23,11 +23,11 @@ _COCO = tuple(
     if name not in ("N/A", "__background__")
 )
 _IN_STREETS = (*VEHICLES, "person")
-_OBLIQUE, _LOW, _FROM_THE_GROUND = 0.37, 0.45, 0.51
-"""Of the starter's distance from what it learnt. Unseen overhead sources lie mostly at 0.26 to 0.37."""
+_LOW, _FROM_THE_GROUND = 0.45, 0.51
+"""Of the starter's distance from its training."""
 _COARSEST = {"boat": 12.0, "airplane": 6.0, "storage tank": 6.0, "building": 4.0, "person": 0.16}
 """Metres a pixel, where that is not seven times the best."""
-_AT_A_SLANT = 4.0
+_AT_A_SLANT = 3.0
 """The starter's caution in street scenes, whose windows and stalls it takes for cars and people."""
 _GLANCE, _LARGEST_PHOTO = 448, 12_000
 
@@ -55,7 +55,7 @@ class DefaultDetector(DetectorTraits):
         distance = (
             self.starter.maps.distance(self.starter.maps(picture.view(None, _GLANCE))) if is_a_photo else 0
         )
-        if distance < _OBLIQUE:
+        if distance < OBLIQUE:
             # From above DETR is mostly wrong, so it is asked only for what was named.
             unasked = _COCO if is_for_all else ("motorcycle",) * set(VEHICLES).issubset(labels)
             everyday = [label for label in labels if label not in (*CLASSES, *unasked)]

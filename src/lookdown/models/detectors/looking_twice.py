@@ -9,6 +9,7 @@ from torchvision.ops import box_iou
 
 from lookdown.core.boxes import Box, Detection
 from lookdown.models.detectors.second_look import support
+from lookdown.models.detectors.starter import OBLIQUE
 from lookdown.models.detectors.starter_boxes import Found, Level, found_in, pyramid
 from lookdown.models.detectors.starter_maps import starter_maps
 from lookdown.models.protocols import Detector, TileResult
@@ -31,8 +32,10 @@ class LookingTwice:
             by_label.setdefault(one.label, []).append(one)
         for label, own in by_label.items():
             if label in labels and sum(one.score >= self.threshold for one in own) >= 2:
-                levels = pyramid(starter_maps(self._hardware), tile)
-                by_label[label] = self._again(levels, own, seen.detections)
+                maps = starter_maps(self._hardware)
+                levels = pyramid(maps, tile)
+                if maps.distance(levels[0].maps) < OBLIQUE:  # at a slant it was measured to do harm
+                    by_label[label] = self._again(levels, own, seen.detections)
         found = [one for own in by_label.values() for one in own if one.score >= min_score]
         return replace(seen, detections=found)
 

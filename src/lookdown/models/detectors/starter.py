@@ -21,8 +21,8 @@ _BEST_AT = {
 }
 RESOLUTIONS = dict.fromkeys(CLASSES, 0.3) | {name: metres for metres in _BEST_AT for name in _BEST_AT[metres]}
 """Metres a pixel at which the smaller things of a class can still be made out."""
-UNFAMILIAR = 0.42
-"""The distance from its training past which it doubts itself."""
+OBLIQUE, UNFAMILIAR = 0.37, 0.42
+"""Distances from its training: where views from above end, and past which it doubts itself."""
 _LIFT = dict.fromkeys(CLASSES, 0.12) | {"vehicle": 0.0, "person": 0.03}
 _LIFT |= dict.fromkeys(("tree", "bridge", "sports field", "basketball court"), 0.21) | {"running track": 0.28}
 """Hills stay lower where labellers differ on a thing's extent, and for classes with few examples."""
