@@ -1,6 +1,6 @@
 """Scores counts with no labels and no options, on labelled pictures that the detector has not learnt from.
 
-python benchmarks/first_counts.py LABELLED... [--only PATTERN] [--weights FILE]
+python benchmarks/first_counts.py LABELLED_FOLDER [--only PATTERN] [--weights FILE]
 
 Each class of a picture is one case. A box is right if its centre is on an object that no better box took.
 """
@@ -49,13 +49,15 @@ def scored(answer, truths, ignored):
     }
 
 
-def main(folders, only, classes, weights):
+def main(folder, only, but_every, classes, weights):
     engine, cases = Lookdown(None), defaultdict(list)
     if weights:
         engine.detector.starter.maps = StarterMaps(choose_hardware(), weights)
-    for annotation in (one for folder in folders for one in load_annotations(folder)):
+    for number, annotation in enumerate(load_annotations(folder)):
+        if not Path(annotation.image).match(only) or (but_every and number % but_every == 0):
+            continue
         truths = defaultdict(list)
-        for one in annotation.objects if Path(annotation.image).match(only) else ():
+        for one in annotation.objects:
             point = Box(one.x1 - POINT, one.y1 - POINT, one.x2 + POINT, one.y2 + POINT)
             truths[ASKED_AS.get(one.label, one.label)].append(point if one.is_point else one.box)
         for name in (name for name in truths if not classes or name in classes):
@@ -72,7 +74,8 @@ def main(folders, only, classes, weights):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+")
+    parser.add_argument("folder")
+    parser.add_argument("--but-every", type=int, help="leave out every n-th picture, from the first")
     parser.add_argument("--only", default="*", help="the pictures' names")
     parser.add_argument("--classes", nargs="*")
     parser.add_argument("--weights", type=Path, help="of a starter that was trained without these pictures")

@@ -15,10 +15,15 @@ for kind in "minsk 600" "kit 200" "hit 650" "site 600" "urban 400" "ships 300" "
   crops $kind 0
 done
 crops model-labelled 1600 1
-fit "$scratch/first.safetensors" --steps 5500 --leave-out kit site2
+fit "$scratch/warm.safetensors" --steps 1000 --leave-out kit site2
+fit "$scratch/first.safetensors" --start "$scratch/warm.safetensors" --steps 4500 --leave-out kit site2
 
 crops anywhere 1000 0
 crops model-labelled 900 2
 crops site 250 1
-fit "$scratch/left-out.safetensors" --start "$scratch/first.safetensors" --steps 2600 --rate 1.5e-3 --leave-out kit site2
-fit "$here/../../src/lookdown/models/starter/detector.safetensors" --start "$scratch/left-out.safetensors" --steps 700 --rate 5e-4
+fit "$scratch/second.safetensors" --start "$scratch/first.safetensors" --steps 2600 --rate 1.5e-3 --leave-out kit site2
+fit "$scratch/third.safetensors" --start "$scratch/second.safetensors" --steps 700 --rate 5e-4
+
+blend() { python "$here/blend.py" "$scratch/first.safetensors" "$@"; }
+blend "$scratch/second.safetensors" "$scratch/left-out.safetensors"
+blend "$scratch/third.safetensors" "$here/../../src/lookdown/models/starter/detector.safetensors"

@@ -20,7 +20,7 @@ class _Margins(NamedTuple):
     """Things with no box at all, as a share of those counted."""
 
 
-_BY_SLACK = {1: _Margins(1.8, 2, 0.12), 2: _Margins(2, 2, 0.6)}
+_BY_SLACK = {1: _Margins(1.8, 2.5, 0.15), 2: _Margins(3, 1, 0.7)}
 """Chosen on sources that the starter detector had not learnt from."""
 
 

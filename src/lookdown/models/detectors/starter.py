@@ -24,7 +24,8 @@ RESOLUTIONS = dict.fromkeys(CLASSES, 0.3) | {name: metres for metres in _BEST_AT
 OBLIQUE, UNFAMILIAR = 0.37, 0.42
 """Distances from its training: where views from above end, and past which it doubts itself."""
 _LIFT = dict.fromkeys(CLASSES, 0.12) | {"vehicle": 0.0, "person": 0.03}
-_LIFT |= dict.fromkeys(("tree", "bridge", "sports field", "basketball court"), 0.21) | {"running track": 0.28}
+_LIFT |= dict.fromkeys(("tree", "sports field", "basketball court"), 0.21)
+_LIFT |= {"boat": 0.17, "baseball field": 0.17, "bridge": 0.26, "running track": 0.28}
 """Hills stay lower where labellers differ on a thing's extent, and for classes with few examples."""
 
 

@@ -20,7 +20,8 @@ _RIVALS = ("vehicle", "boat", "airplane", "building", "storage tank", "tennis co
 _RIVAL_CHANNELS = [CHANNELS.index(name) for name in _RIVALS]
 _SAME_PLACE, _SAME_OBJECT, _PART_OF = 0.3, 0.5, 0.75
 _GROUNDS = ("sports field", "running track")
-_APART = (*_GROUNDS, "baseball field", "bridge", "airplane")
+_APART = dict.fromkeys(("sports field", "baseball field", "bridge", "airplane"), (0.33, 0.5))
+_APART |= {"running track": (0.01, 0.02)}
 """These do not stand packed side by side, so boxes that overlap less are still on one of them."""
 
 
@@ -92,8 +93,9 @@ def found_in(levels: Sequence[Level], channel: str) -> Found:
     if channel in _GROUNDS:  # close up, a part of one looks like a whole
         rank *= proposed.sides**0.6
     best = rank.argsort(descending=True)[:_MOST]
-    limits = (0.33, 0.5) if channel in _APART else ()
-    found = one_each(Found(proposed.boxes, scores).only(best[scores[best] > FAINTEST]), *limits)
+    found = one_each(
+        Found(proposed.boxes, scores).only(best[scores[best] > FAINTEST]), *_APART.get(channel, ())
+    )
     return found.only(found.scores.argsort(descending=True))
 
 
