@@ -48,9 +48,12 @@ for image, name, truths, examples in draw.sample(cases, min(len(cases), args.pic
             overlaps = ious(corners([box]), corners(under))[0]
             missed.remove(under[overlaps.argmax()])
             fits += [overlaps.max()] * bool(ious(corners([box]), corners(examples)).max() < 0.7)
-    f1, error = 2 * (len(truths) - len(missed)) / (len(found) + len(truths)), abs(len(found) / len(truths) - 1)
+    f1, error = (
+        2 * (len(truths) - len(missed)) / (len(found) + len(truths)),
+        abs(len(found) / len(truths) - 1),
+    )
     rows[name].append((len(truths), f1, error, np.median(fits or [np.nan]), seconds))
-for name, each in [*sorted(rows.items()), ("all", [row for each in rows.values() for row in each])]:
+for name, each in [*sorted(rows.items()), ("all", [row for some in rows.values() for row in some])]:
     count, f1, error, fit, seconds = np.nanmean(each, 0)
     print(
         f"{name}: {len(each)} pictures of {count:.0f} objects, F1 {100 * f1:.0f}, count error {error:.0%},"

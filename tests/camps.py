@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from lookdown.core.prompts import Reply
+
 SIZE = (400, 300)
 TENTS = [(40, 40), (140, 60), (330, 50), (60, 200), (200, 170), (270, 250), (360, 170)]
 PONDS = [(240, 50), (140, 250), (110, 135)]
@@ -26,6 +28,27 @@ def around(*spots):
 def are_on(boxes, spots):
     """One on each, and no other."""
     return len(boxes) == len(spots) and all(any(one.box.contains(*at) for one in boxes) for at in spots)
+
+
+class ColourNamer:
+    """Takes an orange middle for a tent and a navy one for a well."""
+
+    name, input_side = "colour-namer", 64
+
+    def __init__(self, yes_to_all=False):
+        self.yes_to_all, self.looks = yes_to_all, 0
+
+    def answer(self, image, prompts):
+        self.looks += 1
+        red, _, blue = image.getpixel((image.width // 2, image.height // 2))
+        seen = "tent" if red > 220 else "well" if red < 20 < blue else "tree"
+        return [self._reply(prompt, seen) for prompt in prompts]
+
+    def _reply(self, prompt, seen):
+        if "yes" in prompt.choices:
+            seen = "yes" if self.yes_to_all or seen in prompt.text else "no"
+        chosen = seen if seen in prompt.choices else prompt.choices[-1]
+        return Reply(chosen, 0.95, {one: 0.95 if one == chosen else 0.005 for one in prompt.choices})
 
 
 CAMP = field(TENTS, PONDS)

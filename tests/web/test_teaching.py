@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from camps import CAMP, PONDS, SIZE, TENTS, around, field
+from camps import CAMP, PONDS, SIZE, TENTS, ColourNamer, around, field
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 from web.parts import drag, on_screen
-from web.using import add, ask_all, expect, open_image, ready, shown
+from web.using import add, ask, ask_all, expect, open_image, ready, shown
 
 from lookdown import Box, Detection, Lookdown
 from lookdown.models.protocols import TileResult
@@ -82,6 +82,20 @@ def test_corrections_teach_the_picture_and_the_folder(serve, visit, tmp_path):
     expect(page.locator(".card.selected")).to_contain_text("Learnt from corrections: 1 found, 2 dropped")
     page.click("#show-table")
     expect(counts).to_have_text(["7", "2"])
+
+
+def test_one_click_picks_the_group_that_an_unknown_name_means(serve, visit):
+    page = visit(client := serve(ColourNamer(), detector="auto"))
+    add(page, CAMP)
+    ready(page)
+    ask(page, "How many haystacks are there?")
+    expect(shown(page)).to_have_text("unknown")
+    expect(page.locator(".card")).not_to_contain_text("--like")
+    groups = client.project.entries()[0].answer.groups
+    ponds = next(n for n, group in enumerate(groups) if any(group[0].contains(*at) for at in PONDS))
+    expect(choice := page.get_by_alt_text(f"Group {ponds + 1}")).to_have_js_property("naturalWidth", 256)
+    choice.click()
+    expect(shown(page)).to_have_text("3")
 
 
 @given(st.data())

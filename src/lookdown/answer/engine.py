@@ -32,6 +32,7 @@ from lookdown.answer.measuring.filtering import real
 from lookdown.answer.measuring.selection import tally, unchecked, weakened
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.planning import Planner
+from lookdown.answer.unknown_names import unknown_classes, with_unknown
 from lookdown.answer.verdicts import UNKNOWN, Verdict
 from lookdown.core.answers import Answer, Ask, Cover, Findings
 from lookdown.core.boxes import Box
@@ -233,13 +234,22 @@ class Lookdown:
                 raise LookdownError("there is no detector to detect with")
             if self._by_example and not detector.labels and len(names) > 1:
                 raise LookdownError("the examples are of one kind of thing: name each, as in car=10,20,40,35")
-            labels = self.labels.required(names or ["object"] * bool(self._by_example), detector.name)
             self._scans = self._scans.for_image(image)
-            parts = [AskedPart.of(viewing, zone) for zone in as_zones(within) or [None]]
+            sources = Sources(viewing, self._models, self._by_example, self._categories, self._scans)
+            unknown = [] if self._earlier else unknown_classes(names, sources)
+            known = [name for name in names if name not in unknown] or ["object"] * bool(self._by_example)
+            labels = self.labels.required(known, detector.name) if known or not unknown else frozenset()
+            parts, results = [AskedPart.of(viewing, zone) for zone in as_zones(within) or [None]], []
             if self._earlier:
                 asked = names or sorted(labels)
                 return [part.marked(self._changes(part, self._by_example).findings(asked)) for part in parts]
-            return [part.marked(self._findings(part, detector, labels, min_score)) for part in parts]
+            for part in parts:
+                found = self._findings(part, detector, labels, min_score) if labels or part.is_empty else None
+                for name in () if part.is_empty else unknown:
+                    found = with_unknown(found, name, replace(sources, viewing=part.viewing))
+                assert found
+                results.append(part.marked(found))
+            return results
 
     def segment(
         self,

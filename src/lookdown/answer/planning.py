@@ -12,6 +12,7 @@ from lookdown.answer.measuring.selection import can_find, names_in
 from lookdown.answer.measuring.sources import Sources, Waiting, all_before_waiting
 from lookdown.answer.prompting import ask_model
 from lookdown.answer.two_models.collaboration import collaborate
+from lookdown.answer.unknown_names import by_naming
 from lookdown.answer.verdicts import CannotTell, Verdict
 from lookdown.core.answers import Ask
 from lookdown.core.boxes import Box
@@ -115,7 +116,7 @@ class Planner:
         if not all(box.within(sources.viewing.region) for box in boxes):
             return CannotTell("The box in the question lies outside the picture.").verdict
         if not (sources.models.has_model and self._is_judged_by_eye(query)):
-            return evaluate(query, sources)
+            return by_naming(query, sources) or evaluate(query, sources)
         if isinstance(query, Breakdown) and boxes:
             question = write(Breakdown(The(Class(kinds_in(query.of)[0])), query.by))
             return sources.opinions(Ask(question, region=boxes[0]))[0]

@@ -2,7 +2,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from lookdown.core.answers import Answer, Opinion
-from lookdown.core.boxes import Detection
+from lookdown.core.boxes import Box, Detection
 from lookdown.core.masks import Mask
 
 SURE = 0.7
@@ -34,6 +34,7 @@ class Verdict:
     spread: tuple[str, ...] = ()
     """Why the range is wide. It is a doubt about the number, but not about what holds across the range."""
     reading: str | None = None
+    groups: tuple[tuple[Box, ...], ...] = ()
     masks: tuple[Mask, ...] = ()
 
     def doubted(self, *doubts: str) -> Self:
@@ -60,6 +61,7 @@ class Verdict:
             # What a doubted detector missed without a trace is in no range.
             range=None if self.doubts else self.range,
             reading=self.reading,
+            groups=self.groups,
             mask=Mask.joined(self.masks),
         )
 

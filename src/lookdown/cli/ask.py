@@ -163,7 +163,7 @@ def detect(
 
     Outputs(path, json, geojson, annotated, csv, report, parse_bands(bands), overwrite, (within,)).deliver(
         Detecting(classes or [], as_box(_region(region)), as_zones(within), outlines=geojson is not None),
-        model=None,
+        model=DEFAULT_MODEL if detector == AUTO else None,  # loaded only for a class that no detector knows
         detector=unless_none(detector),
         outliner=unless_none(outliner),
         precision=precision,

@@ -104,6 +104,8 @@ class Findings:
     """Likewise, if it is a share or an area of the ground."""
     mask: Mask | None = None
     """The ground cover that it rests on."""
+    groups: tuple[tuple[Box, ...], ...] = ()
+    """For a name that no detector knows: a few boxes of each group that may be meant, the likeliest first."""
 
     @property
     def is_of_video(self) -> bool:
@@ -128,6 +130,7 @@ class Findings:
         }
         optional |= {"zone": self.zone, "total": self.total and asdict(self.total)}
         optional |= {"total": self.cover_total.to_dict()} if self.cover_total else {}
+        optional |= {"groups": [[list(box) for box in group] for group in self.groups]}
         return record | {key: value for key, value in optional.items() if value}
 
     def _asked(self) -> dict[str, Any]:

@@ -42,6 +42,8 @@ class Scans:
         self._watched: dict[object, tuple[Detector, Footage]] = {}
         self.cover: dict[tuple[str, ...], Any] = {}
         """A segmenter's, by its labels."""
+        self.names: dict[object, Any] = {}
+        """The groups of look-alikes, and what a general model made of them."""
         self._plans: LRUCache[object, list[Look]] = LRUCache(KEPT)
         self._made: LRUCache[object, tuple[float, Scan]] = LRUCache(KEPT)
         self._sights: LRUCache[object, Sights] = LRUCache(2)

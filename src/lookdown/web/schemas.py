@@ -112,6 +112,7 @@ class FindingsJson(Body):
     mask: str | None = None
     region: Corners | None = None
     total: Total | None = None
+    groups: list[list[Corners]] = Field([], fail_fast=True, description="Each may be given as `like`")
 
 
 class ClassCoverJson(Body):
@@ -155,6 +156,7 @@ class AnswerJson(FindingsJson):
                 for one in self.boxes
             ),
             "region": self.region and Box(*self.region),
+            "groups": tuple(tuple(Box(*box) for box in group) for group in self.groups),
             "opinions": tuple(Opinion(**dict(one)) for one in self.opinions),
         }
         return Answer(**fields)

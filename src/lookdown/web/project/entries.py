@@ -8,6 +8,7 @@ from typing import Any
 from lookdown.answer.cover.ground import HINT
 from lookdown.answer.measuring.corrections import Corrected
 from lookdown.answer.measuring.selection import ADVICE
+from lookdown.answer.unknown_names import TO_PICK
 from lookdown.answer.verdicts import UNKNOWN
 from lookdown.core.answers import Answer
 from lookdown.core.boxes import Box, Detection
@@ -81,7 +82,8 @@ def summary(entry: Entry) -> dict[str, Any]:
 def _for_the_page(note: str) -> str:
     """It has no command line."""
     note = note.replace(HINT, "Mark some with Ground.").replace("examples with --like", "some with Ground")
-    return _NAMES_AN_OPTION.sub("That needs another model.", note.replace(ADVICE, _ADVICE))
+    note = re.sub(rf" ?{TO_PICK}[^.]*\.", "", note.replace(ADVICE, _ADVICE))
+    return _NAMES_AN_OPTION.sub("That needs another model.", note)
 
 
 def corrections_in(entries: Sequence[Entry]) -> tuple[Corrected, ...]:

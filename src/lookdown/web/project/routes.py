@@ -1,6 +1,7 @@
 """The page's own routes. They are no part of the API, and only the printed link opens them."""
 
 import asyncio
+import io
 import secrets
 import threading
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 from cachetools import LRUCache, cached
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import Field
 from starlette.background import BackgroundTask
@@ -19,6 +20,7 @@ from lookdown.answer.asks import as_box, checked_questions
 from lookdown.answer.exports import flight_features
 from lookdown.core.answers import Total
 from lookdown.core.examples import as_examples
+from lookdown.perceive.naming import sheet_of
 from lookdown.store.project import Project
 from lookdown.store.records import Entry, Job
 from lookdown.store.resume import digest
@@ -51,6 +53,15 @@ def project_routes(
     routes.include_router(_picture_routes(shelf, tiles))
     routes.include_router(_answer_routes(project, shelf, jobs))
     routes.include_router(_download_routes(project, shelf, scratch, bands))
+
+    @routes.get("/entries/{number}/groups/{group}")
+    def close_ups(number: Number, group: Number) -> Response:
+        entry, sheet = _entry(project, number), io.BytesIO()
+        if group >= len(entry.answer.groups):
+            raise Refusal(404, "This answer has no such group.")
+        with (shown := shelf.find(entry.picture)).naming(), tiles.pictures.using(shown.file) as picture:
+            sheet_of(picture, entry.answer.groups[group], 256).save(sheet, "JPEG", quality=90)
+        return Response(sheet.getvalue(), media_type="image/jpeg")
 
     @routes.get("")
     def changes(since: Number = 0) -> JSONResponse:

@@ -1,5 +1,6 @@
 // One answer, as it is shown beside the map.
 import { button, element, percent, some } from "./dom.js";
+import { send } from "./server.js";
 
 export const spoken = (answer) => (answer.error ? "No answer" : `${answer.lower_bound ? "at least " : ""}${answer.answer}`);
 
@@ -12,7 +13,7 @@ export function badges(entry) {
   ];
 }
 
-/** `on` has select, forget, check and rename. */
+/** `on` has select, forget, check, rename and pick. */
 export function card(entry, selected, on) {
   const { answer } = entry;
   const text = spoken(answer);
@@ -34,10 +35,20 @@ export function card(entry, selected, on) {
     element("p", { className: "muted" }, facts.filter(Boolean).join(" · ")),
     answer.opinions && element("ul", { className: "opinions", ariaLabel: "Both opinions" }, answer.opinions.map(opinion)),
     (answer.error || answer.note) && element("p", { className: "why" }, answer.error || answer.note),
+    selected && answer.groups && groups(entry, on),
     selected && entry.count && corrections(entry, on),
   );
   if (!selected) article.onclick = (event) => event.target.closest("button") || on.select();
   return article;
+}
+
+function groups({ id, answer }, on) {
+  const choices = answer.groups.map((boxes, number) => {
+    const picture = element("img", { alt: `Group ${number + 1}`, onload: () => URL.revokeObjectURL(picture.src) });
+    send(`/project/entries/${id}/groups/${number}`).then(async (sheet) => (picture.src = URL.createObjectURL(await sheet.blob())), () => {});
+    return button(picture, () => on.pick(boxes), { className: "plain", title: "Count what looks like these" });
+  });
+  return element("div", { className: "groups" }, element("p", {}, "Click the group that you mean:"), choices);
 }
 
 function corrections(entry, on) {

@@ -319,6 +319,12 @@ function answerCard(one) {
     select: () => change({ entry: one.id }),
     check: (checked) => correct({ checked, seen: one.revision }),
     rename: (label) => changeProject(`/entries/${one.id}`, { label: label || one.count.label }),
+    pick(boxes) {
+      $("one").checked = true;
+      $("like-name").value = "";
+      change({ examples: boxes.map((box) => ({ box })), region: one.answer.region ?? null });
+      ask(one.answer.question);
+    },
     forget() {
       if (!isCorrected(one) || confirm("Remove this answer and your corrections to it?")) changeProject(`/entries/${one.id}`);
     },
