@@ -45,10 +45,8 @@ class ColourNamer:
         return [self._reply(prompt, seen) for prompt in prompts]
 
     def _reply(self, prompt, seen):
-        if "yes" in prompt.choices:
-            seen = "yes" if self.yes_to_all or seen in prompt.text else "no"
-        chosen = seen if seen in prompt.choices else prompt.choices[-1]
-        return Reply(chosen, 0.95, {one: 0.95 if one == chosen else 0.005 for one in prompt.choices})
+        yes = 0.95 if self.yes_to_all or seen in prompt.text else 0.05
+        return Reply("yes" if yes > 0.5 else "no", 0.95, {"yes": yes, "no": 1 - yes})
 
 
 CAMP = field(TENTS, PONDS)

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import cycle, product
-from statistics import fmean, median
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from scipy.special import logit
 
 from lookdown.core.boxes import Box, corners, ious
-from lookdown.core.prompts import Prompt
 from lookdown.imagery import Picture
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import yes_or_no_prompt
@@ -31,14 +30,15 @@ _RIVALS = (
     *("airplane", "storage tank", "tennis court", "baseball field"),
 )
 _LOOKED_AT_AGAIN, _LOOKS = 3, 3
-_USUAL_YES, _CONVINCING = 1.0, 3.0
+_USUAL, _RIVALRY, _CONVINCING = -1.0, 0.6, 1.8
+"""In logits of a yes. One look at a wrong group convinces about once in a hundred."""
 
 
 class Named(NamedTuple):
     groups: tuple[Group, ...]
     """The likeliest first."""
     examples: tuple[Box, ...]
-    """None unless a group convinces."""
+    """Empty unless a group convinces."""
 
 
 def groups_of(viewing: Viewing) -> list[Group]:
@@ -53,7 +53,7 @@ def groups_of(viewing: Viewing) -> list[Group]:
             boxes = corners(group.boxes) * part.width / window.image.width + part[:2] * 2
             inside = (Box(*box).within(part) for box in boxes.round().tolist())
             found.append(group._replace(boxes=[box for box in inside if box]))
-    kept: list = []
+    kept = found[:0]
     for group in sorted(found, key=lambda group: -group.strength):
         others = corners([box for other in kept for box in other.boxes])
         is_new = 2 * (ious(corners(group.boxes), others).max(1, initial=0) < 0.5).sum() > len(group.boxes)
@@ -98,33 +98,30 @@ def named(viewing: Viewing, groups: Sequence[Group], model: Model, name: str) ->
     if not groups:
         return Named((), ())
     rivals = [one for one in _RIVALS if not (EVERYDAY.is_a(name, one) or EVERYDAY.is_a(one, name))]
-    prompts = [
-        Prompt("This is an aerial photo. What is the object in it? Answer with its name.", (name, *rivals)),
-        yes_or_no_prompt(f"Is this {with_article(name)} seen from above?"),
-    ]
+    prompts = [yes_or_no_prompt(f"Is this {with_article(one)} seen from above?") for one in (name, *rivals)]
 
-    def look(box: Box) -> tuple[float, float]:
-        """As logits: how far the name leads the other names, and a yes leads a no."""
-        which, whether = model.answer(_close_up(viewing.picture, box, model.input_side), prompts)
-        chances = which.probabilities or {which.text: 0.8}
-        lead = math.log(chances.get(name, 0) + 1e-4) - math.log(
-            max(chances.get(one, 0) for one in rivals) + 1e-4
-        )
-        return lead, float(logit(np.clip(chance_of_yes(whether), 1e-3, 1 - 1e-3)))
+    def look(box: Box) -> NDArray[np.float64]:
+        replies = model.answer(_close_up(viewing.picture, box, model.input_side), prompts)
+        return logit(np.clip([*map(chance_of_yes, replies)], 1e-3, 1 - 1e-3))
 
     looks = []
     for done, group in enumerate(groups):
         viewing.progress(f"Asking which are {plural(name)}", done, len(groups))
         looks.append([look(group[0])])
-    # It says yes to some names whatever it is shown, so a yes counts against those of the other groups.
-    usual = min(median(each[0][1] for each in looks), _USUAL_YES)
+    # It leans to yes for some names whatever it is shown, so each counts against that name's other answers.
+    usual = np.median([*(each[0] for each in looks), *np.full((3, len(prompts)), _USUAL)], axis=0)
 
     def evidence(number: int) -> float:
-        return fmean(lead + yes - usual for lead, yes in looks[number])
+        own, *others = np.mean(looks[number], axis=0) - usual
+        return float(own - _RIVALRY * max(0, *others))
 
     for number in sorted(range(len(groups)), key=evidence, reverse=True)[:_LOOKED_AT_AGAIN]:
+        viewing.progress(f"Looking again at the likeliest {plural(name)}", 0, 0)
         if evidence(number) > 0:
             looks[number] += map(look, groups[number][1:_LOOKS])
     order = sorted(range(len(groups)), key=evidence, reverse=True)
-    chosen = [number for number in order[:_LOOKED_AT_AGAIN] if evidence(number) > _CONVINCING]
+    enough = max(_CONVINCING, evidence(order[0]) - 1)
+    chosen = [
+        n for n in order[:_LOOKED_AT_AGAIN] if evidence(n) >= enough and np.mean(looks[n], axis=0)[0] > 0
+    ]
     return Named(tuple(groups[n] for n in order), tuple(box for n in chosen for box in groups[n]))
