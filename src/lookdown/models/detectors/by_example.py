@@ -36,7 +36,8 @@ _MATCH, _MATCH_WITH_HILLS, _STEEPNESS = 0.78, 0.70, 12.0
 """A peak counts from this share of what an example scores."""
 _SURE, _MOST_SURE, _MARKED_WEIGHT = 0.73, 12, 3.0
 """The surest finds join the examples, each with less weight."""
-_COLOUR = 1.0
+_DOUBT = 0.15
+"""By how much a counter-example must be nearer than the class, since a mistake is much like its class."""
 _MOST_PEAKS = 4000
 
 
@@ -229,4 +230,5 @@ class LookAlikes(DetectorTraits):
         ]
         alike = self._space.likeness(features, torch.stack([kind.features.mean(0) for kind in kinds]))
         unlike = torch.stack([torch.cdist(colours, kind.colours).amin(1) for kind in kinds], 1)
-        return (alike - _COLOUR * unlike).argmax(1) == 0
+        unlike[:, 1 + len(rivals) :] += _DOUBT
+        return (alike - unlike).argmax(1) == 0

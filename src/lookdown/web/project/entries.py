@@ -81,8 +81,8 @@ def summary(entry: Entry) -> dict[str, Any]:
 
 def _for_the_page(note: str) -> str:
     """It has no command line."""
-    note = note.replace(HINT, "Mark some with Ground.").replace("examples with --like", "some with Ground")
     note = re.sub(rf" ?{TO_PICK}[^.]*\.", "", note.replace(ADVICE, _ADVICE))
+    note = note.replace(HINT, "Mark some with Ground.").replace("examples with --like", "some with Ground")
     return _NAMES_AN_OPTION.sub("That needs another model.", note)
 
 
