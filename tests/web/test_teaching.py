@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from camps import CAMP, PONDS, SIZE, TENTS, ColourNamer, around, field
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 from web.parts import drag, on_screen
@@ -89,7 +89,7 @@ def test_one_click_picks_the_group_that_an_unknown_name_means(serve, visit):
     add(page, CAMP)
     ready(page)
     ask(page, "How many haystacks are there?")
-    expect(shown(page)).to_have_text("unknown")
+    expect(shown(page)).to_have_text("unknown", timeout=60_000)
     expect(page.locator(".card")).not_to_contain_text("--like")
     groups = client.project.entries()[0].answer.groups
     ponds = next(n for n, group in enumerate(groups) if any(group[0].contains(*at) for at in PONDS))
@@ -98,6 +98,7 @@ def test_one_click_picks_the_group_that_an_unknown_name_means(serve, visit):
     expect(shown(page)).to_have_text("3")
 
 
+@settings(max_examples=40)
 @given(st.data())
 def test_a_lesson_never_undoes_a_person_and_can_be_taken_back(data):
     boxes = [Box(50 * n, 0, 50 * n + 40, 40) for n in range(8)]

@@ -66,7 +66,8 @@ class Lookdown:
     or a folder of them, for questions about change.
 
     `outliner` turns boxes into outlines where sizes are asked for. It is SAM 2.1, except with a `detector`
-    that is a loaded object, or that is named with `model=None`.
+    that is a loaded object, or that is named with `model=None`. `search` lets the general model look for names
+    that the default detector does not know.
     """
 
     def __init__(
@@ -81,6 +82,7 @@ class Lookdown:
         before: PictureSource | None = None,
         facts: bool = True,
         as_asked: bool = False,
+        search: bool = True,
         bands: Sequence[int] | None = None,
         precision: str | None = None,
         categories: Categories | None = None,
@@ -89,6 +91,7 @@ class Lookdown:
         self._models = LoadedModels(model, detector, partner, precision, policy, segmenter, outliner)
         self._facts, self._bands, self._categories = facts, bands, categories or EVERYDAY
         self._as_asked = as_asked
+        self._models.searches &= search
         self.progress: Progress = progress or quiet
         self.run_tiles: TileRunner = run_here
         self._by_example: Detector | None = None

@@ -57,7 +57,7 @@ class LoadedModels:
         self._members |= {"segmenter": segmenter, "starter": AUTO}
         self._role_of_the_starter = "segmenter" if segmenter == AUTO else "starter"
         self.chose_a_segmenter = segmenter not in (None, AUTO)
-        self.has_model, self._has_the_default_detector = model is not None, detector == AUTO
+        self.has_model, self.searches = model is not None, detector == AUTO
         if outliner == AUTO:  # whoever brings a detector of their own, and no more, expects no download
             is_own = not isinstance(detector, str | Path) or (model is None and detector != AUTO)
             outliner = None if is_own else DEFAULT_OUTLINER
@@ -119,7 +119,7 @@ class LoadedModels:
     @property
     def names_things(self) -> bool:
         """What the detector does not know is searched for, unless the user chose that detector."""
-        return self._has_the_default_detector and self.has_general
+        return self.searches and self.has_general
 
     @property
     def has_specialist(self) -> bool:

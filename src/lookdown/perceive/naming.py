@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.special import logit
 
-from lookdown.core.boxes import Box, corners, ious
+from lookdown.core.boxes import Box, areas, corners, intersections
 from lookdown.imagery import Picture
 from lookdown.language.categories import EVERYDAY
 from lookdown.language.choices import yes_or_no_prompt
@@ -56,7 +56,9 @@ def groups_of(viewing: Viewing) -> list[Group]:
     kept = found[:0]
     for group in sorted(found, key=lambda group: -group.strength):
         others = corners([box for other in kept for box in other.boxes])
-        is_new = 2 * (ious(corners(group.boxes), others).max(1, initial=0) < 0.5).sum() > len(group.boxes)
+        own = corners(group.boxes)
+        covered = intersections(own, others).max(1, initial=0) / areas(own)
+        is_new = 2 * (covered < 0.6).sum() > len(own)  # nor made of the others' parts
         # Trees would else take every place.
         if is_new and not (
             group.known and sum(one.known == group.known for one in kept) >= _OF_A_KNOWN_CLASS
@@ -124,4 +126,6 @@ def named(viewing: Viewing, groups: Sequence[Group], model: Model, name: str) ->
     chosen = [
         n for n in order[:_LOOKED_AT_AGAIN] if evidence(n) >= enough and np.mean(looks[n], axis=0)[0] > 0
     ]
+    sizes = [np.median(areas(corners(groups[n]))) for n in chosen]
+    chosen = [n for n, size in zip(chosen, sizes, strict=True) if 1 / 4 < size / sizes[0] < 4]
     return Named(tuple(groups[n] for n in order), tuple(box for n in chosen for box in groups[n]))

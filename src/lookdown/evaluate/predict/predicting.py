@@ -115,6 +115,7 @@ class _Predictor:
             outliner=AUTO if participants.facts else None,
             facts=participants.facts,
             as_asked=participants.as_asked,
+            search=False,  # half a minute for each name in each picture
             categories=data.categories,
         )
         # Loaded now, so that a wrong name stops the run and loading is not timed.
