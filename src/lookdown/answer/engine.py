@@ -66,8 +66,8 @@ class Lookdown:
     or a folder of them, for questions about change.
 
     `outliner` turns boxes into outlines where sizes are asked for. It is SAM 2.1, except with a `detector`
-    that is a loaded object, or that is named with `model=None`. `search` lets the general model look for names
-    that the default detector does not know.
+    that is a loaded object, or that is named with `model=None`. `search` lets the general model look for
+    names that the default detector does not know.
     """
 
     def __init__(

@@ -57,8 +57,9 @@ def groups_of(viewing: Viewing) -> list[Group]:
     for group in sorted(found, key=lambda group: -group.strength):
         others = corners([box for other in kept for box in other.boxes])
         own = corners(group.boxes)
-        covered = intersections(own, others).max(1, initial=0) / areas(own)
-        is_new = 2 * (covered < 0.6).sum() > len(own)  # nor made of the others' parts
+        # It is not new if it boxes the same things more loosely, or their parts.
+        whole = np.minimum(areas(own)[:, None], np.maximum(areas(others), areas(own)[:, None] / 3))
+        is_new = 2 * ((intersections(own, others) / whole).max(1, initial=0) < 0.6).sum() > len(own)
         # Trees would else take every place.
         if is_new and not (
             group.known and sum(one.known == group.known for one in kept) >= _OF_A_KNOWN_CLASS

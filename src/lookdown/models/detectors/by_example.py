@@ -34,8 +34,8 @@ _CLASS_SAY, _OBJECT_SAY, _ODD_SIZE = 3.0, 0.8, 0.45
 """Beside the template's 1: the most weight of the class's hills and the class-free ones, and of a misfit."""
 _MATCH, _MATCH_WITH_HILLS, _STEEPNESS = 0.78, 0.70, 12.0
 """A peak counts from this share of what an example scores."""
-_TWIN = 1.4
-"""From this response to the template, a thing counts whatever the starter makes of it."""
+_LENIENCY = 0.06
+"""Off that share for each example short of three, since the few may be unusually clear."""
 _SURE, _MOST_SURE, _MARKED_WEIGHT = 0.73, 12, 3.0
 """The surest finds join the examples, each with less weight."""
 _DOUBT = 0.15
@@ -119,8 +119,8 @@ class _Class:
         sizes = box_area(tile.boxes.flatten(0, 1)).log().view_as(total) / 2
         oddness = (sizes - sizes.clamp(usual.min(), usual.max())).abs().clamp(max=1.2)
         match = _MATCH_WITH_HILLS + (_MATCH - _MATCH_WITH_HILLS) / say
-        lead = (total / say - match).maximum((response - _TWIN) / 2)
-        return _STEEPNESS * (lead - _ODD_SIZE * trust * oddness), oddness
+        match -= _LENIENCY * max(0, 3 - len(usual))
+        return _STEEPNESS * (total / say - _ODD_SIZE * trust * oddness - match), oddness
 
 
 def _ramp(value: float, low: float, high: float) -> float:
