@@ -36,7 +36,7 @@ def cut_outs(folder):
     return cars
 
 
-def flight(mosaic, cars, size, seconds, rate, speed, seed):
+def flight(mosaic, cars, size, seconds, rate, speed, seed, parked):
     """Gives the frames, and the set that then holds the cars which were wholly in view."""
     random, (width, height), shown = np.random.default_rng(seed), size, set()
     ground = np.asarray(open_picture(mosaic).read().image).clip(41, 214)
@@ -45,6 +45,7 @@ def flight(mosaic, cars, size, seconds, rate, speed, seed):
     fleet = [(x, y, 0) for y in lanes[::2] for x in np.arange(40, reach, 45) if random.random() < 0.06]
     # Against the flight, and so fast that the way back does not catch up with them.
     fleet += [(random.uniform(width / 2, reach), y, -random.uniform(1.1, 2) * speed) for y in lanes[1::4]]
+    fleet = [car for car in fleet if not (parked and car[2])]
     looks = [cars[n] for n in random.integers(len(cars), size=len(fleet))]
 
     def frames():
@@ -85,6 +86,7 @@ def main():
     parser.add_argument("--rate", type=int, default=30)
     parser.add_argument("--speed", type=float, default=100, help="pixels a second; 15 m/s at 15 cm a pixel")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--parked", action="store_true", help="without the cars that drive")
     parser.add_argument("--alone", action="store_true", help="without the peer")
     parser.add_argument("--keep", type=Path, help="where to leave the video")
     given = parser.parse_args()
@@ -92,7 +94,9 @@ def main():
     engine = lookdown.Lookdown(None) if given.cars else lookdown.Lookdown(None, StubDetector(sees=["red"]))
     engine.detect(Image.effect_noise((64, 64), 50), "car")
     size = given.height * 16 // 9, given.height
-    frames, shown = flight(given.mosaic, cars, size, given.seconds, given.rate, given.speed, given.seed)
+    frames, shown = flight(
+        given.mosaic, cars, size, given.seconds, given.rate, given.speed, given.seed, given.parked
+    )
     with tempfile.TemporaryDirectory() as scratch:
         path = film(given.keep or Path(scratch, "flight.mp4"), frames, given.rate)
         print(f"{given.seconds} s of video, {len(shown)} cars put in")
