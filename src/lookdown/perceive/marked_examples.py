@@ -156,7 +156,7 @@ def _marked_tiles(
     for number in sorted({*nearest[:, 0], *around}):
         tile = Box(*grid[number].tolist())
         window = picture.read(tile, max(1, round(max(tile.width, tile.height) / reduction)), enlarge=True)
-        inside = [examples[n] for n in np.flatnonzero(nearest[:, 0] == number)]
+        inside = [examples[n] for n in np.flatnonzero(nearest[:, 0] == number).tolist()]
         if inside or not window.blank:
             boxes = (corners([one.box for one in inside]) - tile[:2] * 2) * window.image.width / tile.width
             yield MarkedTile(window.image, inside, boxes)

@@ -71,7 +71,7 @@ class Tile:
         return grid[cells[..., 1].clamp(0, len(grid) - 1), cells[..., 0].clamp(0, grid.shape[1] - 1)]
 
     def colours(self, points: Tensor) -> Tensor:
-        small = self.image.resize(self.maps.heat.shape[1::-1], Image.Resampling.BOX)
+        small = self.image.resize([*self.maps.heat.shape[1::-1]], Image.Resampling.BOX)
         return self.under(torch.from_numpy(np.array(small)), points, 1).float().mean(1) / 255
 
 

@@ -43,7 +43,8 @@ def groups_in(view: Window) -> list[Group]:
         )
         found = found.only(torch.from_numpy(view.valid)[y, x])
     features = space.described(tile.maps.features, found.centres)
-    alike, free, groups = space.likeness(features, features), torch.ones(len(features), dtype=torch.bool), []
+    alike, free = space.likeness(features, features), torch.ones(len(features), dtype=torch.bool)
+    groups: list[Group] = []
     while free.any() and len(groups) < _GROUPS:
         support = alike * (alike > _ALIKE) * found.scores * free
         strengths = found.scores * free * support.topk(min(_SHOWN, len(free))).values.sum(1)
