@@ -29,7 +29,7 @@ from lookdown.answer.loaded_models import (
 )
 from lookdown.answer.measuring.corrections import Corrected, Person
 from lookdown.answer.measuring.filtering import real
-from lookdown.answer.measuring.selection import tally, unchecked, weakened
+from lookdown.answer.measuring.selection import tally, unchecked, weakened, wide_ranges
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.planning import Planner
 from lookdown.answer.unknown_names import unknown_classes, with_unknown
@@ -341,7 +341,8 @@ class Lookdown:
         doubts += [unchecked(layer)] * (not layer.needs_no_check)
         result = weakened(tally(layer, real(layer), detector.name), *doubts)
         wanted = (one for one in seen.detections if one.label in labels and one.score >= (min_score or 0))
-        note = " ".join(dict.fromkeys(result.doubts + result.spread))
+        ranges = [] if result.doubts else wide_ranges(layer)
+        note = " ".join(dict.fromkeys([*result.doubts, *result.spread, *ranges]))
         return Findings(
             image=name,
             confidence=result.confidence,

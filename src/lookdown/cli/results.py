@@ -233,11 +233,17 @@ def _class_as_text(one: ClassCover) -> str:
     return f"{one.label} {one.answer}{spread}" + ("" if one.area is None else f", {in_unit(one.area, 'm2')}")
 
 
+def _range(answer: Answer) -> str:
+    """Of a count. A measure has its range in its note, in the unit that was asked for."""
+    low, high = answer.range or (0, 0)
+    return f" ({low} to {high})" if answer.counted and low != high else ""
+
+
 def _as_text(result: Findings, with_image: bool) -> str:
     if isinstance(result, Answer):
         said = (
             f"{result.image}: " * with_image
-            + f"{result.question}  {'at least ' * result.lower_bound}{result.answer}"
+            + f"{result.question}  {'at least ' * result.lower_bound}{result.answer}{_range(result)}"
         )
     elif isinstance(result, Cover):
         said = f"{result.image}: {'; '.join(map(_class_as_text, result.classes))}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from lookdown.answer import levels
 from lookdown.answer.measuring.count_range import CLOSE_ENOUGH, count_range
-from lookdown.answer.measuring.filtering import Filtering, Match
+from lookdown.answer.measuring.filtering import Filtering, Match, real
 from lookdown.answer.measuring.sources import Sources
 from lookdown.answer.verdicts import SURE, CannotTell, Verdict
 from lookdown.core.boxes import Detection
@@ -70,6 +70,18 @@ def tally(layer: Layer, match: Match, model: str) -> Verdict:
         range=(low, high),
         spread=spread,
     )
+
+
+def wide_ranges(layer: Layer) -> list[str]:
+    """A sentence with the range of each label whose count is not sure, if there is one."""
+    each = {
+        label: tally(layer, real(layer) & Match(*[layer.labels == label] * 3), "")
+        for label in dict.fromkeys(layer.labels[layer.counted].tolist())
+    }
+    wide = [
+        f"{label} {one.range[0]} to {one.range[1]}" for label, one in each.items() if one.range and one.spread
+    ]
+    return [f"Likely: {', '.join(wide)}."] * bool(wide)
 
 
 def unchecked(layer: Layer) -> str:
@@ -135,9 +147,9 @@ class Selection:
             if doubt := self._check(checker, name, [*layer.found[own & layer.counted]]):
                 doubts += [doubt, ADVICE]
             else:  # so what nearly counted is something else, and what barely did is real
-                real = own & layer.counted & (layer.scores < SURE)
+                barely = own & layer.counted & (layer.scores < SURE)
                 match = Match(
-                    match.surely | (real & match.likely),
+                    match.surely | (barely & match.likely),
                     match.likely,
                     match.possibly & (layer.counted | ~own),
                 )

@@ -18,7 +18,9 @@ export function card(entry, selected, on) {
   const { answer } = entry;
   const text = spoken(answer);
   const scope = [answer.region && "in the region", entry.examples && `like ${some(entry.examples, "example")}`];
-  const facts = [answer.confidence !== null && !answer.error && `${percent(answer.confidence)} confidence`, ...scope, answer.model];
+  const [low, high] = answer.range ?? [];
+  const range = entry.count && low !== high && `likely ${low} to ${high}`;
+  const facts = [range, answer.confidence !== null && !answer.error && `${percent(answer.confidence)} confidence`, ...scope, answer.model];
   const opinion = ({ model, answer, confidence }) =>
     element("li", {}, element("b", {}, answer), confidence !== null && ` (${percent(confidence)})`, ` from ${model}`);
   const article = element(
