@@ -116,7 +116,8 @@ class Picture(ABC):
     @cached_property
     def resolution(self) -> float | None:
         """Metres a pixel at its centre, along the coarser side."""
-        return max(self.georeference.resolution(*self.bounds.centre)) if self.georeference else None
+        metres = max(self.georeference.resolution(*self.bounds.centre)) if self.georeference else math.nan
+        return metres if 0 < metres < math.inf else None
 
     @property
     def why_unplaced(self) -> str | None:
