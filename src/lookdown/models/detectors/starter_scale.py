@@ -10,7 +10,7 @@ from lookdown.imagery import Picture
 from lookdown.models.detectors.starter import RESOLUTIONS, StarterDetector
 
 MOST_ENLARGED = 0.5
-_LEAST_SIDE, _FIRST_SIDE, _SMALL_SIDE = 400, 500, 600
+_LEAST_SIDE, _SMALL_SIDE = 400, 600
 _SMALL, _TINY = 22, 13
 """Sides in pixels. Where things are this small, smaller ones may be lost; where this tiny, they are."""
 _FEW = 3
@@ -35,7 +35,7 @@ def reductions_by_resolution(picture: Picture, labels: Sequence[str]) -> dict[st
 def _searched(detector: StarterDetector, picture: Picture, labels: Sequence[str]) -> dict[str, float]:
     """From far off to close up, until a class is found at a size that leaves room for smaller ones."""
     longest, chosen, spot = max(picture.size), dict[str, float](), picture.bounds.centre
-    reduction = 2.0 ** min(5, max(0, math.floor(math.log2(longest / _FIRST_SIDE))))
+    reduction = 2.0 ** min(5, max(0, math.floor(math.log2(longest / _LEAST_SIDE))))
     while (waiting := [label for label in labels if label not in chosen]) and reduction >= 1:
         window = _around(picture, spot, detector.tile_side * reduction)
         view = picture.read(window, round(max(window.width, window.height) / reduction))

@@ -33,7 +33,6 @@ class SegmenterConfig(Struct):
 
 class CellSegmenter(SegmenterTraits, ABC):
     tile_side, finest = TILE_SIDE, FINEST
-    adapts = True
 
     def __init__(self, name: str, labels: tuple[str, ...], cells: Cells) -> None:
         self.name, self.labels, self.cells = name, labels, cells
@@ -45,13 +44,11 @@ class CellSegmenter(SegmenterTraits, ABC):
     def segment(self, tile: Image.Image, labels: Sequence[str]) -> NDArray[np.float32]:
         cells = self.cells.of(tile)
         chances = self.chances(cells.features.flatten(0, 1).float())
-        chances = adapted(chances, cells.main) if self.adapts else chances
+        chances = adapted(chances, cells.main)
         return chances.T.reshape(-1, *cells.features.shape[:2]).numpy()
 
 
 class LearntSegmenter(CellSegmenter):
-    adapts = False  # it has learnt from pictures like these
-
     def __init__(self, name: str, labels: tuple[str, ...], head: CellHead, cells: Cells) -> None:
         super().__init__(name, labels, cells)
         self.head = head.eval()
@@ -71,7 +68,7 @@ class LearntSegmenter(CellSegmenter):
 
 
 class StarterSegmenter(LearntSegmenter):
-    adapts = uses_infrared = needs_colour = True
+    uses_infrared = needs_colour = True
     slack, slacks = 0.24, MappingProxyType({"water": 0.12, "building": 0.12})
 
     def __init__(self, hardware: Hardware, weights: Path = STARTER_WEIGHTS) -> None:
