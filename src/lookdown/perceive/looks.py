@@ -20,9 +20,8 @@ _SAME_OBJECT = 0.35
 def planned(picture: Picture, detector: Detector, labels: tuple[str, ...]) -> list[Look]:
     if hasattr(detector, "plan"):
         return list(detector.plan(picture, labels))
-    return [
-        Look(labels, found_too=detector.labels or ())
-    ]  # one with classes of its own finds them all anyway
+    # One with classes of its own finds them all anyway.
+    return [Look(labels, found_too=detector.labels or ())]
 
 
 def joined(detector: Detector, scans: Sequence[tuple[Look, Scan]]) -> Scan:

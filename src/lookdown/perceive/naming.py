@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.special import logit
 
 from lookdown.core.boxes import Box, areas, corners, intersections
 from lookdown.imagery import Picture
@@ -98,6 +97,8 @@ def _close_up(picture: Picture, box: Box, side: int) -> Image.Image:
 
 def named(viewing: Viewing, groups: Sequence[Group], model: Model, name: str) -> Named:
     """One look at each group, and more at those that lead, since one look is noisy."""
+    from scipy.special import logit
+
     if not groups:
         return Named((), ())
     rivals = [one for one in _RIVALS if not (EVERYDAY.is_a(name, one) or EVERYDAY.is_a(one, name))]

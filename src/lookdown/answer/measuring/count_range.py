@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from scipy.special import expit, logit
-
 from lookdown.answer.measuring.filtering import Match
 from lookdown.answer.verdicts import SURE
 from lookdown.core.layers import Layer
@@ -28,6 +26,8 @@ def count_range(layer: Layer, match: Match) -> tuple[int, int]:
     least, count, most = map(layer.count, match)
     if not layer.slack:  # from the clear boxes to the near misses
         return least, most
+    from scipy.special import expit, logit
+
     margins, logits = _BY_SLACK[layer.slack], logit(layer.scores)
     is_unclear = (match.possibly & ~match.surely & layer.counted & (layer.scores >= SURE)).any()
     low = expit(logits[layer.once_each(match.surely if is_unclear else match.possibly)] - margins.fewer).sum()

@@ -80,7 +80,8 @@ def found_in(levels: Sequence[Level], channel: str) -> Found:
             heat = heat * (heat / level.maps.heat[..., _RIVAL_CHANNELS].amax(-1)).nan_to_num()
         tops.append(max_pool2d(heat[None], 3, 1, 1)[0])
         boxes.append(level.maps.boxes[(heat == tops[-1]) & (heat > FAINTEST)] * level.reduction)
-    proposed = Found(torch.cat(boxes), torch.cat([torch.full((len(one),), n) for n, one in enumerate(boxes)]))
+    proposers = torch.cat([torch.full((len(one),), n) for n, one in enumerate(boxes)])
+    proposed = Found(torch.cat(boxes), torch.zeros(len(proposers)))
     weights, votes = suitability(proposed.sides, levels), []
     for level, top in zip(levels, tops, strict=True):
         theirs = level.at(level.maps.boxes, proposed.centres) * level.reduction
@@ -89,7 +90,7 @@ def found_in(levels: Sequence[Level], channel: str) -> Found:
         )
     scores = (torch.stack(votes) * weights).sum(0)
     # Of two boxes on one object, the one from the level that sees it better is kept.
-    rank = scores * (1 + 0.1 * weights.gather(0, proposed.scores[None])[0])
+    rank = scores * (1 + 0.1 * weights.gather(0, proposers[None])[0])
     if channel in _GROUNDS:  # close up, a part of one looks like a whole
         rank *= proposed.sides**0.6
     best = rank.argsort(descending=True)[:_MOST]

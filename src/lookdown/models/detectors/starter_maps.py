@@ -1,6 +1,5 @@
 """What the starter weights make of an image, kept so that a second look at it costs nothing."""
 
-import hashlib
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,7 +18,7 @@ from lookdown.models.loading import STARTER_DETECTOR
 from lookdown.models.runtime.batch_halving import needing_memory
 from lookdown.models.runtime.hardware import Hardware, choose_hardware
 from lookdown.models.runtime.mixed_precision import mixed_precision
-from lookdown.models.runtime.patch_encoder import CELL, patch_encoder
+from lookdown.models.runtime.patch_encoder import CELL, content_key, patch_encoder
 
 _WINDOW = 28
 """In cells. Features change with how much is seen around them, and this is about what training saw."""
@@ -42,10 +41,6 @@ class Maps:
         return self.features.nbytes + self.heat.nbytes + self.boxes.nbytes
 
 
-def _content(_: object, image: Image.Image) -> tuple[tuple[int, int], bytes]:
-    return image.size, hashlib.sha1(image.tobytes(), usedforsecurity=False).digest()
-
-
 class StarterMaps:
     def __init__(self, hardware: Hardware, weights: Path = STARTER_DETECTOR) -> None:
         self._hardware, self._encode, self._network = hardware, patch_encoder(hardware), StarterNetwork()
@@ -54,7 +49,7 @@ class StarterMaps:
         self._kept: LRUCache = LRUCache(_KEPT_BYTES, lambda maps: maps.nbytes)
         self._lock = threading.Lock()
 
-    @cachedmethod(lambda self: self._kept, _content, lambda self: self._lock)
+    @cachedmethod(lambda self: self._kept, lambda _, image: content_key(image), lambda self: self._lock)
     @torch.no_grad()
     @needing_memory("one tile")
     def __call__(self, image: Image.Image) -> Maps:

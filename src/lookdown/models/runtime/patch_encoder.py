@@ -1,5 +1,6 @@
 """The frozen encoder under the starter weights and under everything that is learnt from one picture."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -22,6 +23,11 @@ CELL = 16
 LAYERS = (4, 7, 10)
 """Early ones tell textures apart, and late ones things. Those after the last are not run."""
 _MEAN, _SPREAD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
+
+
+def content_key(image: Image.Image) -> tuple[tuple[int, int], bytes]:
+    """Equal for equal pixels, so that what was made of a tile can be kept."""
+    return image.size, hashlib.sha1(image.tobytes(), usedforsecurity=False).digest()
 
 
 class PatchEncoder:

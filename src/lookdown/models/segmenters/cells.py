@@ -1,6 +1,5 @@
 """What the starter, a trained segmenter and one made from marks all go by: the features of small cells."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d
 
 from lookdown.models.runtime.hardware import Hardware
-from lookdown.models.runtime.patch_encoder import PatchEncoder, patch_encoder
+from lookdown.models.runtime.patch_encoder import PatchEncoder, content_key, patch_encoder
 from lookdown.models.segmenters.adapting import main_features
 
 LAYERS = (4, 7, 10, 12)
@@ -55,7 +54,7 @@ class Cells:
         return self.of(tile).features
 
     def of(self, tile: Image.Image) -> TileCells:
-        key = tile.size, hashlib.sha1(tile.tobytes(), usedforsecurity=False).digest()
+        key = content_key(tile)
         if key not in self._kept:
             self._kept[key] = TileCells(
                 cell_features(patch_encoder(self._hardware, self._encoder), tile).half()
